@@ -1,0 +1,49 @@
+// Package finding holds what every stage reports: a fault at a place, or a question that a place
+// leaves open. Both are plain data; printing them is the report package's job.
+package finding
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ngxproof/ngxproof/internal/source"
+)
+
+// Severity says how much a finding matters.
+type Severity string
+
+// The severities. An Error will break or is a hole; taste and hardening are never errors.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+	Info    Severity = "info"
+)
+
+// A Finding is one fault. Rule ids are part of the command-line contract and never change.
+type Finding struct {
+	Rule     string   `json:"rule"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+	source.Pos
+	Target string `json:"target,omitempty"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+// An Unknown names the line that keeps a question from being decided.
+type Unknown struct {
+	Reason string `json:"reason"`
+	source.Pos
+}
+
+// Sort orders findings by place and drops repeats, such as those of a file included twice.
+func Sort(findings []Finding) []Finding {
+	slices.SortFunc(findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(a.Target, b.Target), a.Compare(b.Pos), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(findings)
+}
+
+// HasError reports whether any of the findings is an error.
+func HasError(findings []Finding) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Error })
+}

@@ -1,0 +1,65 @@
+package syntax
+
+import (
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/source"
+)
+
+// A Directive is one statement, or one line of a map, geo or types block. It never changes once read.
+type Directive struct {
+	Name string
+	// Args are as nginx sees them: quotes removed and escapes resolved.
+	Args []string
+	// HasBlock tells "name {}" from "name;".
+	HasBlock bool
+	Block    []*Directive
+	// Code is the text between the braces of a Lua block, which has no Block.
+	Code string
+	// Pos is where the name starts. End is the ";" or "{", whose line is the one that nginx reports.
+	Pos, End source.Pos
+}
+
+// A Config is one whole nginx configuration.
+type Config struct {
+	// Directives is the main context, with included files spliced in. An include that is still
+	// there names something that could not be read, so what it holds is unknown.
+	Directives []*Directive
+	// Fragment says that the tree has no main file, and that the http block around it is ours.
+	Fragment bool
+	// Files is where the config's paths lead.
+	Files Files
+}
+
+// Files maps the paths that a config names onto a source tree.
+type Files struct {
+	FS fs.FS
+	// Dir is the folder of the main file in FS. Relative paths start there.
+	Dir string
+	// Mounts says which absolute folders are in FS, longest first.
+	Mounts []Mount
+}
+
+// A Mount says that the absolute folder At, such as /etc/nginx, is the folder Dir of the tree.
+type Mount struct{ At, Dir string }
+
+// Resolve gives the name in FS of a path as a config writes it. It reports false for a path that
+// lies outside the tree. The file need not exist.
+func (f Files) Resolve(name string) (string, bool) {
+	if f.FS == nil {
+		return "", false
+	}
+	if !path.IsAbs(name) {
+		name = path.Join(f.Dir, name)
+		return name, fs.ValidPath(name)
+	}
+	name = path.Clean(name)
+	for _, m := range f.Mounts {
+		if rest, ok := strings.CutPrefix(name+"/", strings.TrimSuffix(m.At, "/")+"/"); ok {
+			return path.Join(m.Dir, rest), true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,167 @@
+// Package traffic defines a request and its outcome: the one pair of shapes that contracts,
+// witnesses, the model and the sandbox share.
+package traffic
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+)
+
+// A Request is one HTTP/1.1 request, with the facts outside the config that decide its outcome.
+type Request struct {
+	// URL is sent as written, dots and escapes too. Its host is both Host and SNI.
+	URL    string `json:"url" yaml:"url"`
+	Method string `json:"method,omitempty" yaml:"method,omitempty"`
+	// Headers are sent in the order of their names. A Host here overrides the header, not SNI.
+	Headers  map[string]string `json:"headers,omitempty" yaml:"headers,omitempty"`
+	BodySize int64             `json:"bodySize,omitempty" yaml:"bodySize,omitempty"`
+	ClientIP netip.Addr        `json:"clientIP,omitzero" yaml:"clientIP,omitempty"`
+	// ServerIP matters only where listen names an address.
+	ServerIP netip.Addr `json:"serverIP,omitzero" yaml:"serverIP,omitempty"`
+	Given    Given      `json:"given,omitzero" yaml:"given,omitempty"`
+}
+
+// Given holds the facts outside the config. The zero value is a healthy world: every backend
+// answers 200 with no headers of note, and only the files of the tree exist.
+type Given struct {
+	// Files exist beside those of the tree. A name that ends in a slash is a folder.
+	Files []string `json:"files,omitempty" yaml:"files,omitempty"`
+	// AuthStatus is what a backend answers to an auth_request subrequest.
+	AuthStatus int `json:"authStatus,omitempty" yaml:"authStatus,omitempty"`
+	// AuthHeaders are the headers of that answer.
+	AuthHeaders map[string]string `json:"authHeaders,omitempty" yaml:"authHeaders,omitempty"`
+	// BackendStatus and BackendHeaders are the answer of the first backend that the request reaches.
+	BackendStatus  int               `json:"backendStatus,omitempty" yaml:"backendStatus,omitempty"`
+	BackendHeaders map[string]string `json:"backendHeaders,omitempty" yaml:"backendHeaders,omitempty"`
+	// FallbackStatus is the answer of any later backend, reached through error_page or X-Accel-Redirect.
+	FallbackStatus int `json:"fallbackStatus,omitempty" yaml:"fallbackStatus,omitempty"`
+	// Failure makes nginx itself fail with this status: 502 when the first backend is down, 504 when
+	// it is too slow, 429 when a rate or connection limit is reached (whatever status the config
+	// gives that), 500 for a fault while serving, and 400, 408, 414, 494 and the like for a request
+	// that cannot be read.
+	Failure int `json:"failure,omitempty" yaml:"failure,omitempty"`
+}
+
+// DefaultClientIP is the client of a request that names none.
+var DefaultClientIP = netip.MustParseAddr("192.0.2.1")
+
+// A Wire is a request as it is sent, with every default filled in.
+type Wire struct {
+	TLS    bool
+	SNI    string // empty without TLS, and when the URL's host is an address
+	Port   uint16
+	Client netip.Addr
+	Server netip.Addr // not valid when any address of the client's family will do
+	Method string
+	Target string // the path and the query, as written
+	// Headers starts with Host. It ends with Content-Length if the request has a body.
+	Headers  []Header
+	BodySize int64
+}
+
+// A Header is one header line.
+type Header struct{ Name, Value string }
+
+// Wire fills in the defaults, and refuses a request that HTTP cannot carry.
+func (r Request) Wire() (Wire, error) {
+	w := Wire{Method: cmp.Or(r.Method, "GET"), BodySize: r.BodySize, Server: r.ServerIP.Unmap()}
+	authority, err := w.setURL(r.URL)
+	if err != nil {
+		return Wire{}, fmt.Errorf("url %q: %w", r.URL, err)
+	}
+	w.Client = cmp.Or(r.ClientIP.Unmap(), DefaultClientIP)
+	switch {
+	case strings.ContainsAny(w.Method, " \r\n\x00"):
+		return Wire{}, fmt.Errorf("method %q holds a space or a line break", w.Method)
+	case r.BodySize < 0:
+		return Wire{}, fmt.Errorf("body size %d is negative", r.BodySize)
+	case w.Server.IsValid() && w.Server.Is4() != w.Client.Is4():
+		return Wire{}, fmt.Errorf("client %s cannot reach server %s: one is IPv4 and the other IPv6", w.Client, w.Server)
+	}
+	if err := w.setHeaders(authority, r.Headers); err != nil {
+		return Wire{}, err
+	}
+	return w, r.Given.validate()
+}
+
+// setURL splits the URL by hand, because net/url refuses the bad escapes that a test may want to send.
+func (w *Wire) setURL(url string) (authority string, err error) {
+	scheme, rest, _ := strings.Cut(url, "://")
+	switch strings.ToLower(scheme) {
+	case "http":
+		w.Port = 80
+	case "https":
+		w.Port, w.TLS = 443, true
+	default:
+		return "", errors.New("must start with http:// or https://")
+	}
+	if strings.ContainsAny(rest, "\r\n\x00") {
+		return "", errors.New("holds a line break or NUL")
+	}
+	authority, w.Target = rest, "/"
+	if i := strings.IndexAny(rest, "/?#"); i >= 0 {
+		authority, w.Target = rest[:i], "/"+strings.TrimPrefix(rest[i:], "/")
+	}
+	host := authority
+	if i := strings.LastIndexByte(authority, ':'); i > strings.LastIndexByte(authority, ']') {
+		port, err := strconv.ParseUint(authority[i+1:], 10, 16)
+		if err != nil || port == 0 {
+			return "", fmt.Errorf("%q is not a port", authority[i+1:])
+		}
+		host, w.Port = authority[:i], uint16(port)
+	}
+	if host == "" {
+		return "", errors.New("has no host")
+	}
+	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err != nil && w.TLS {
+		w.SNI = strings.TrimSuffix(host, ".")
+	}
+	return authority, nil
+}
+
+func (w *Wire) setHeaders(authority string, headers map[string]string) error {
+	w.Headers = []Header{{"Host", authority}}
+	for name, value := range sorted(headers) {
+		if err := checkHeader(name, value); err != nil {
+			return err
+		}
+		value = strings.Trim(value, " ")
+		switch strings.ToLower(name) {
+		case "host":
+			w.Headers[0].Value = value
+		case "content-length", "transfer-encoding":
+			return fmt.Errorf("header %s follows from the body: set the body size instead", name)
+		default:
+			w.Headers = append(w.Headers, Header{name, value})
+		}
+	}
+	if w.BodySize > 0 {
+		w.Headers = append(w.Headers, Header{"Content-Length", strconv.FormatInt(w.BodySize, 10)})
+	}
+	return nil
+}
+
+func (g Given) validate() error {
+	for _, status := range []int{g.AuthStatus, g.BackendStatus, g.FallbackStatus, g.Failure} {
+		if status != 0 && (status < 200 || status > 599) {
+			return fmt.Errorf("given status %d is not between 200 and 599", status)
+		}
+	}
+	for _, headers := range []map[string]string{g.AuthHeaders, g.BackendHeaders} {
+		for name, value := range sorted(headers) {
+			if err := checkHeader(name, value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// String gives the request line that a person would type.
+func (r Request) String() string {
+	return cmp.Or(r.Method, "GET") + " " + r.URL
+}
