@@ -30,6 +30,10 @@ type Request struct {
 type Given struct {
 	// Files exist beside those of the tree. A name that ends in a slash is a folder.
 	Files []string `json:"files,omitempty" yaml:"files,omitempty"`
+	// Users are "name:password" pairs that every password file holds, beside its own.
+	Users []string `json:"users,omitempty" yaml:"users,omitempty"`
+	// ClientCertificate is "valid" or "invalid" when the client presents one.
+	ClientCertificate string `json:"clientCertificate,omitempty" yaml:"clientCertificate,omitempty"`
 	// AuthStatus is what a backend answers to an auth_request subrequest.
 	AuthStatus int `json:"authStatus,omitempty" yaml:"authStatus,omitempty"`
 	// AuthHeaders are the headers of that answer.
@@ -146,6 +150,14 @@ func (w *Wire) setHeaders(authority string, headers map[string]string) error {
 }
 
 func (g Given) validate() error {
+	if c := g.ClientCertificate; c != "" && c != "valid" && c != "invalid" {
+		return fmt.Errorf("given clientCertificate %q is neither valid nor invalid", c)
+	}
+	for _, user := range g.Users {
+		if !strings.Contains(user, ":") || strings.ContainsAny(user, "\r\n\x00") {
+			return errors.New("a given user must be name:password, on one line")
+		}
+	}
 	for _, status := range []int{g.AuthStatus, g.BackendStatus, g.FallbackStatus, g.Failure} {
 		if status != 0 && (status < 200 || status > 599) {
 			return fmt.Errorf("given status %d is not between 200 and 599", status)
