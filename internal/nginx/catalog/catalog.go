@@ -49,8 +49,10 @@ type Directive struct {
 	Contexts Context
 	// Since is the first release that has the directive, and Until the first that no longer does.
 	Since, Until Version
-	Effect       Effect
-	Inherit      Inheritance
+	// Ignored, unless zero, is the first release that still takes the directive but does nothing with it.
+	Ignored Version
+	Effect  Effect
+	Inherit Inheritance
 
 	MinArgs, MaxArgs int
 	// Block says that a block follows the arguments.
@@ -69,7 +71,8 @@ type Directive struct {
 	Harmless bool
 
 	slots    []slot
-	caseless bool
+	caseless bool // Keywords match in any case.
+	params   bool // The arguments of the last slot may come in any order.
 	defaults []versioned
 }
 

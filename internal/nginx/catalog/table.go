@@ -66,6 +66,9 @@ func (t *table) addRow(heading, fields []string) error {
 			if rest, ok := strings.CutPrefix(name, "%"); ok {
 				d.Name = short + rest
 			}
+			if since := moduleSince[module]; !d.Since.AtLeast(since) {
+				d.Since = since
+			}
 			if within, ok := families[family]; ok {
 				d.Contexts &= within
 			}
@@ -83,6 +86,9 @@ func (t *table) add(d *Directive) {
 	t.all = append(t.all, d)
 	t.byName[d.Name] = append(t.byName[d.Name], d)
 }
+
+// moduleSince dates the modules that share rows with older ones.
+var moduleSince = map[string]Version{"http_tunnel": V(1, 31, 0)}
 
 var families = map[string]Context{"http": AnyHTTP, "stream": AnyStream, "mail": AnyMail}
 
@@ -240,6 +246,10 @@ func (d *Directive) parseAttribute(a string) (err error) {
 		d.Since, err = ParseVersion(value)
 	case "until":
 		d.Until, err = ParseVersion(value)
+	case "ignored":
+		d.Ignored, err = ParseVersion(value)
+	case "params":
+		d.params = true
 	case "many":
 		d.Repeatable = true
 	case "local":

@@ -85,10 +85,23 @@ func (d *Directive) Canonical(args []string) string {
 		slices.Sort(words)
 		words = slices.Compact(words)
 	}
+	if first := len(d.slots) - 1; d.params && first < len(words) {
+		slices.SortStableFunc(words[first:], func(a, b string) int { return strings.Compare(paramKey(a), paramKey(b)) })
+	}
 	if len(d.slots) > 0 && d.slots[0].values[0].Kind == MIMEType {
 		words = d.canonicalTypes(words)
 	}
 	return strings.Join(words, " ")
+}
+
+// paramKey names what a parameter sets. Of two that set the same, as "delay=5" and "nodelay" do,
+// the last wins, so they must keep their order.
+func paramKey(param string) string {
+	key, _, _ := strings.Cut(param, "=")
+	if key == "drain" {
+		return "down"
+	}
+	return strings.TrimPrefix(key, "no")
 }
 
 func (d *Directive) canonicalArg(args []string, i int) string {
