@@ -22,6 +22,9 @@ func IsWord(b byte) bool { return wordBytes.Has(b) }
 // Has reports whether b is in the set.
 func (s *ByteSet) Has(b byte) bool { return s[b>>6]&(1<<(b&63)) != 0 }
 
+// Add puts b in the set.
+func (s *ByteSet) Add(b byte) { s[b>>6] |= 1 << (b & 63) }
+
 // spans makes a set from pairs of inclusive bounds.
 func spans(bounds string) ByteSet {
 	var s ByteSet
@@ -34,7 +37,7 @@ func spans(bounds string) ByteSet {
 // addRange adds the code points from lo to hi that are bytes.
 func (s *ByteSet) addRange(lo, hi rune) {
 	for c := lo; c <= min(hi, 0xff); c++ {
-		s[c>>6] |= 1 << (c & 63)
+		s.Add(byte(c))
 	}
 }
 

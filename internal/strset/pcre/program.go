@@ -6,6 +6,9 @@ package pcre
 // has a counter: PCRE's rule that an empty iteration ends a loop is compiled
 // in. Unless ReadsCaptures is set, what can happen from an instruction
 // therefore depends on the position in the subject alone.
+//
+// An instruction leads only to earlier ones, except that the OpSplit of a loop
+// leads forward to the body.
 type Program struct {
 	Insts []Inst
 	// Start searches the whole subject: it includes the scan for the leftmost match.
