@@ -1,0 +1,127 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox/stage"
+)
+
+const (
+	// startTimeout is enough for nginx to read a config of some hundred thousand lines.
+	startTimeout = 2 * time.Minute
+	// probeTimeout is more than PCRE takes to give up on a regex that explodes.
+	probeTimeout = 10 * time.Second
+	// firstExtraFile is the descriptor that follows standard error.
+	firstExtraFile = 3
+	// maxLog is far more than the ten internal redirects of a request can log.
+	maxLog = 4 << 20
+	// maxMemory stops a config that doubles a variable forty times.
+	maxMemory = 2 << 30
+	// termTimeout is how long nginx has to obey SIGTERM, which it can miss just after its start.
+	termTimeout = 500 * time.Millisecond
+)
+
+// limitResources sets the limits that nginx inherits. One that cannot be set is lower already.
+func limitResources() {
+	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}) // A core could be handed to a program of the host's.
+	_ = syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: maxMemory, Max: maxMemory})
+}
+
+// nginx is a running nginx. It has one worker.
+type nginx struct {
+	control string
+	// running ends when nginx does, with its fate as the cause.
+	running context.Context
+}
+
+// startNginx hands nginx its sockets as one nginx hands them to the next in an upgrade. So it binds
+// nothing itself, and a connection that comes early waits for it.
+func startNginx(ctx context.Context, setup Setup, attributes *syscall.SysProcAttr, sockets []*os.File, log *os.File) (*nginx, error) {
+	args := slices.Concat(setup.Command[1:], []string{"-p", "", "-c", setup.Layout.Own(stage.ConfigFile)})
+	cmd := exec.CommandContext(ctx, setup.Command[0], args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.SysProcAttr = log, log, log, sockets, attributes
+	inherited := "NGINX="
+	for i := range sockets {
+		inherited += strconv.Itoa(firstExtraFile+i) + ";"
+	}
+	cmd.Env = []string{inherited, "PATH=" + os.Getenv("PATH"), "TZ=UTC", "OPENSSL_CONF=" + os.DevNull}
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, termTimeout
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	running, ended := context.WithCancelCause(context.Background())
+	go func() {
+		_ = cmd.Wait()
+		ended(fmt.Errorf("%w: %s", stage.ErrCrashed, cmd.ProcessState))
+	}()
+	n := &nginx{control: setup.Layout.Own(stage.ControlSocket), running: running}
+	for _, socket := range sockets {
+		// Passing a socket on makes it block, and nginx takes an inherited one as it is.
+		if err := syscall.SetNonblock(int(socket.Fd()), true); err != nil {
+			return n, err
+		}
+	}
+	return n, nil
+}
+
+// watch limits the time on a connection to nginx, and cuts it if nginx ends. The result closes it.
+func (n *nginx) watch(conn net.Conn, timeout time.Duration) (release func()) {
+	_ = conn.SetDeadline(time.Now().Add(timeout))
+	stop := context.AfterFunc(n.running, func() { _ = conn.Close() })
+	return func() {
+		stop()
+		_ = conn.Close()
+	}
+}
+
+// ping returns once nginx has dealt with all that came before, since its worker has only one thread.
+func (n *nginx) ping(timeout time.Duration) error {
+	conn, err := net.Dial("unix", n.control)
+	if err != nil {
+		return err
+	}
+	defer n.watch(conn, timeout)()
+	if _, err = io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n"); err == nil {
+		_, err = conn.Read(make([]byte, 1))
+	}
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return fmt.Errorf("nginx was still busy after %s", timeout)
+	}
+	select { // A process that is ending closes its sockets before it can be waited for.
+	case <-n.running.Done():
+		return context.Cause(n.running)
+	case <-time.After(timeout):
+		return fmt.Errorf("nginx does not answer on its control socket: %w", err)
+	}
+}
+
+// A logFile is where nginx writes both its logs. Unlike a pipe, it can be read up to the present moment.
+type logFile struct {
+	layout stage.Layout
+	file   *os.File
+}
+
+func createLog(layout stage.Layout) (*logFile, error) {
+	file, err := os.OpenFile(layout.Own(stage.LogFile), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
+	return &logFile{layout, file}, err
+}
+
+func (l *logFile) clear() error { return l.file.Truncate(0) }
+
+func (l *logFile) read() stage.Log {
+	text, _ := io.ReadAll(io.NewSectionReader(l.file, 0, maxLog))
+	return stage.Log{Layout: l.layout, Text: string(text)}
+}

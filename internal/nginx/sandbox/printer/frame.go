@@ -1,0 +1,61 @@
+package printer
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox/stage"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+)
+
+const (
+	// Hash tables this wide take any name that a request can hold, and are quick to build.
+	hashBucketSize, hashMaxSize = "4096", "8192"
+	// spareConnections are those beside the listeners, which nginx counts too.
+	spareConnections = 128
+)
+
+// frame puts the main context, and our own part of the http block, around the config's.
+func (out *Printout) frame(body []*syntax.Directive) []*syntax.Directive {
+	l := out.layout
+	own := []*syntax.Directive{
+		line("log_format", l.Token, l.LogFormat()),
+		line("access_log", l.Own(stage.LogFile), l.Token),
+		line("log_subrequest", "on"),
+		line("ssl_client_certificate", stage.CertificateFile), // For ssl_verify_client. It is relative to the config.
+	}
+	for _, hash := range []string{"server_names", "variables", "map", "types", "proxy_headers"} {
+		own = append(own, line(hash+"_hash_bucket_size", hashBucketSize), line(hash+"_hash_max_size", hashMaxSize))
+	}
+	for _, user := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
+		own = append(own, line(user+"_temp_path", l.Own(user)))
+	}
+	own = slices.DeleteFunc(own, func(d *syntax.Directive) bool { return out.printer.lacks[d.Name] != "" })
+	if !l.Isolated {
+		own = append(own, line("set_real_ip_from", loopback.String()), line("real_ip_header", "proxy_protocol"))
+	}
+	connections := strconv.Itoa(len(out.printer.listeners.all) + spareConnections)
+	return []*syntax.Directive{
+		line("daemon", "off"),
+		line("worker_processes", "1"),
+		line("pid", l.Own("pid")),
+		line("lock_file", l.Own("lock")),
+		line("error_log", "stderr", "error"),
+		withBlock(line("events"), one(line("worker_connections", connections))),
+		withBlock(line("http"), slices.Concat(own, body, one(out.controlServer(body)))),
+	}
+}
+
+// controlServer answers the keeper's pings. It is also where variables that nothing else defines are made known.
+func (out *Printout) controlServer(body []*syntax.Directive) *syntax.Directive {
+	lines := []*syntax.Directive{
+		line("listen", "unix:"+out.layout.Own(stage.ControlSocket)),
+		line("access_log", "off"),
+		line("add_header", "Sandbox", ""), // This keeps the config's headers from being worked out.
+		line("return", "204"),
+	}
+	for _, name := range append(out.undefinedIn(body), out.layout.Returned(), out.layout.Refused()) {
+		lines = append(lines, line("set", "$"+name, ""))
+	}
+	return withBlock(line("server"), lines)
+}

@@ -1,0 +1,115 @@
+package printer
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/arg"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox/stage"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+)
+
+// This file holds what is printed differently without namespaces, where nginx shares the host's network.
+//
+// There, the host of every pass starts with the token. Whatever variables add to that, it is neither an
+// address nor a socket, and nginx has no resolver: it finds one of our upstreams, or nothing.
+
+// upstreamAlias gives the name under which one of the config's upstreams is printed.
+func (out *Printout) upstreamAlias(name string) string {
+	if out.layout.Isolated {
+		return name
+	}
+	return out.layout.Token + "-" + name
+}
+
+func (out *Printout) aliasURL(d *syntax.Directive) string {
+	scheme, rest := splitURL(d.Args[0])
+	if scheme == "" && protocolOf(d) == "proxy" {
+		out.refuse("the scheme of a backend cannot come from a variable")
+		scheme = "http://"
+	}
+	a, err := arg.ParseAddress(rest, true)
+	authority := strings.TrimSuffix(rest, a.URI)
+	if err != nil || strings.Contains(authority, "$") || out.upstreams[strings.ToLower(authority)] {
+		return scheme + out.upstreamAlias(rest)
+	}
+	if strings.Contains(rest, "$") && !a.IP.IsValid() && a.Unix == "" {
+		return scheme + out.upstreamAlias(rest) // Whether this is reached depends on a resolver.
+	}
+	key := scheme + authority
+	if out.standIns[key] == nil {
+		name := out.layout.Token + "." + strconv.Itoa(len(out.standIns)) + ".host"
+		backend := strings.TrimSuffix(authority, ":")
+		out.standIns[key] = out.stubUpstream(name, backend)
+		out.Aliases = append(out.Aliases, name, hostHeader(scheme, backend))
+	}
+	return scheme + out.standIns[key].Args[0] + a.URI
+}
+
+// hostHeader gives what nginx sends as Host to a backend, unless told otherwise.
+func hostHeader(scheme, authority string) string {
+	switch scheme = strings.ToLower(scheme); {
+	case strings.HasPrefix(authority, "unix:"):
+		return "localhost"
+	case scheme == "http://":
+		return strings.TrimSuffix(authority, ":80")
+	case scheme == "https://":
+		return strings.TrimSuffix(authority, ":443")
+	}
+	return authority
+}
+
+// addAliases completes the list of what the keeper must put back in an outcome.
+func (out *Printout) addAliases() {
+	l := out.layout
+	if l.Isolated { // For $realpath_root.
+		out.Aliases = append(out.Aliases, "/"+l.WorkDir()+"/", "", "/"+l.WorkDir(), ".")
+	} else {
+		out.Aliases = append(out.Aliases, l.Top(), "", out.upstreamAlias(""), "")
+	}
+}
+
+// connectionVariables matches those that would tell of the loopback connection, and not of the one in its PROXY header.
+var connectionVariables = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(\$\{?)(?:(server_(?:addr|port))|realip_remote_(addr|port))\b`)
+})
+
+// retarget makes a directive's variables tell of production's connection.
+func (out *Printout) retarget(d *syntax.Directive) *syntax.Directive {
+	if out.layout.Isolated {
+		return d
+	}
+	direct := func(l stage.Listener) bool { return !l.ProxyProtocol }
+	for name := range variablesIn(d) {
+		name = strings.ToLower(name)
+		if name == "proxy_port" || strings.HasPrefix(name, "proxy_protocol_") && slices.ContainsFunc(out.printer.Listeners(), direct) {
+			out.refuse("$" + name + " is not what production has")
+		}
+	}
+	isConnection := func(word string) bool { return strings.Contains(word, "$") && connectionVariables().MatchString(word) }
+	if !slices.ContainsFunc(d.Args, isConnection) {
+		return d
+	}
+	args := make([]string, len(d.Args))
+	for i, word := range d.Args {
+		args[i] = connectionVariables().ReplaceAllString(word, "${1}proxy_protocol_${2}${3}")
+	}
+	return withArgs(d, args...)
+}
+
+// refuse says why the server being printed cannot be probed. Outside a server, that goes for all.
+func (out *Printout) refuse(reason string) {
+	*out.refusal = cmp.Or(*out.refusal, "without namespaces, "+reason)
+}
+
+// markRefusal has a printed server log the reason why it cannot be probed, if there is one.
+func (out *Printout) markRefusal(server *syntax.Directive, reason string) {
+	if reason != "" {
+		mark := line("set", "$"+out.layout.Refused(), strings.ReplaceAll(reason, "$", "the variable "))
+		server.Block = slices.Insert(server.Block, 0, mark)
+	}
+}

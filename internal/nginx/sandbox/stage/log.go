@@ -1,0 +1,120 @@
+package stage
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// nginx tells the keeper what it does through its log, because anything that it sent to a client or
+// a backend would change the outcome. This file holds both ends of that: what is printed and how it is read.
+
+// Returned names the variable that holds $uri from the moment that a return sends its text.
+func (l Layout) Returned() string { return l.Token + "_returned" }
+
+// Refused names the variable that holds the reason why a request cannot be staged faithfully.
+func (l Layout) Refused() string { return l.Token + "_refused" }
+
+// LogFormat gives the format of the access log. nginx escapes the quotes inside a value.
+func (l Layout) LogFormat() string {
+	variables := []string{"upstream_addr", "uri", l.Returned(), l.Refused(), "request_filename", "sent_http_last_modified", "request_length"}
+	return l.Token + `>"$` + strings.Join(variables, `"$`) + `"`
+}
+
+// Announce gives the argument of a proxy_bind, or its like, that announces each call to a backend.
+//
+// nginx evaluates that argument just before it connects. One that is no address is logged and
+// otherwise ignored, so a stub finds the line when it accepts, on any kind of socket.
+// Only a subrequest has a $request_length of 0. The urls are those that the call may be for.
+func (l Layout) Announce(protocol string, urls []string) string {
+	return strings.Join(append([]string{l.Token + "<" + protocol, "$request_length"}, urls...), " ")
+}
+
+// A Call is the announcement of one call to a backend.
+type Call struct {
+	Protocol   string
+	Subrequest bool
+	URLs       []string
+}
+
+// A Log is the text that nginx logged for one request.
+type Log struct {
+	Layout
+	Text string
+}
+
+// LastCall gives the call that nginx is making now.
+func (l Log) LastCall() (Call, bool) {
+	mark := l.Token + "<"
+	i := strings.LastIndex(l.Text, mark)
+	if i < 0 {
+		return Call{}, false
+	}
+	text, _, _ := strings.Cut(l.Text[i+len(mark):], `"`)
+	words := strings.Fields(text)
+	if len(words) < 2 {
+		return Call{}, false
+	}
+	return Call{Protocol: words[0], Subrequest: words[1] == "0", URLs: words[2:]}, true
+}
+
+// An Entry is the state of a request or subrequest at its end.
+type Entry struct {
+	Subrequest bool
+	// Peers are the addresses that nginx tried to reach, as host:port or unix:path.
+	Peers []string
+	// Returned says that the response is the text of a return.
+	Returned                        bool
+	Refused, Filename, LastModified string
+}
+
+// Entries gives the lines of the access log. That of the main request comes last.
+func (l Log) Entries() []Entry {
+	var entries []Entry
+	for line := range strings.Lines(l.Text) {
+		fields := strings.Split(line, `"`)
+		if len(fields) != 9 || fields[0] != l.Token+">" {
+			continue
+		}
+		for i, field := range fields {
+			fields[i] = unescape(field)
+		}
+		entries = append(entries, Entry{
+			Subrequest: fields[7] == "0" && fields[2] != "", // A request that cannot be read has neither.
+			Peers:      strings.Split(strings.ReplaceAll(fields[1], " : ", ", "), ", "),
+			Returned:   fields[3] != "" && fields[3] == fields[2], // A subrequest shares the variable, but not the URI.
+			Refused:    fields[4], Filename: fields[5], LastModified: fields[6],
+		})
+	}
+	return entries
+}
+
+func unescape(field string) string {
+	if field == "-" {
+		return ""
+	}
+	text, _ := strconv.Unquote(`"` + field + `"`)
+	return text
+}
+
+// Missed reports whether nginx tried to open the file and could not.
+func (l Log) Missed(file string) bool {
+	return strings.Contains(l.Text, `open() "`+file+`" failed`)
+}
+
+// Crash says how the worker ended, if it did.
+func (l Log) Crash() (fate string, ok bool) {
+	_, rest, ok := strings.Cut(l.Text, " exited on signal ")
+	signal, _, _ := strings.Cut(rest, "\n")
+	return "exited on signal " + signal, ok
+}
+
+// Refusal gives nginx's reason for not starting, and the line of the printed config if it names one.
+func (l Log) Refusal() (reason string, line int, ok bool) {
+	m := regexp.MustCompile(`(?s)\[emerg\] (?:\d+#\d+: )?(.*?)(?: in ` + l.Own(ConfigFile) + `:(\d+))?\n`).FindStringSubmatch(l.Text)
+	if m == nil {
+		return "", 0, false
+	}
+	line, _ = strconv.Atoi(m[2])
+	return m[1], line, true
+}

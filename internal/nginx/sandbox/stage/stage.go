@@ -1,0 +1,100 @@
+// Package stage holds what the two halves of the sandbox agree on: where things lie, and the plan
+// that the printer makes and the keeper carries out. It is plain data, so that it can cross a pipe.
+package stage
+
+import (
+	"errors"
+	"net/netip"
+	"path"
+	"strings"
+)
+
+// The ways in which a probe can fail that a caller tells apart.
+var (
+	ErrNotObservable = errors.New("not observable in the sandbox")
+	ErrCrashed       = errors.New("nginx crashed")
+)
+
+// The sandbox's own files, by their names under Layout.Own.
+const (
+	ConfigFile      = "nginx.conf"
+	LogFile         = "log"
+	CertificateFile = "tls.pem"
+	ControlSocket   = "control"
+)
+
+// Resolver is the address of the name server that nginx is given. Like the addresses in its answers
+// it is from a reserved block, which no config has a reason to name.
+var Resolver = netip.AddrFrom4([4]byte{240, 0, 0, 1})
+
+// A Layout says where things lie below the top folder, which stands for "/".
+//
+// nginx runs with an empty prefix, so a relative path stays relative, as an outcome shows it.
+type Layout struct {
+	// Token is a random word. Whatever the sandbox adds is named after it, so that no config or request can clash with it.
+	Token string
+	// Dir is the folder of the main file in the tree.
+	Dir string
+	// Isolated says that namespaces confine nginx, and that the top folder really is its "/".
+	Isolated bool
+}
+
+// WorkDir is nginx's working folder.
+func (l Layout) WorkDir() string { return path.Join(l.Token, l.Dir) }
+
+// Own gives the path from the working folder to a file of the sandbox's.
+func (l Layout) Own(name string) string { return l.Token + "/" + name }
+
+// Top is what leads from the working folder to the top. It goes before an absolute path.
+func (l Layout) Top() string {
+	if l.Isolated {
+		return ""
+	}
+	return l.Token + strings.Repeat("/..", strings.Count(l.WorkDir(), "/")+2)
+}
+
+// Place gives the path from the top to a file that is named as in a config.
+func (l Layout) Place(name string) string {
+	if !path.IsAbs(name) {
+		name = "/" + l.WorkDir() + "/" + name
+	}
+	return path.Join(".", path.Clean(name))
+}
+
+// A Listener is an address and port on which production listens.
+type Listener struct {
+	Addr                          netip.AddrPort
+	TLS, ProxyProtocol, DualStack bool
+}
+
+// A Plan is a printed config with all that it needs around it.
+type Plan struct {
+	Config []byte
+	// Hosts are the names that nginx resolves as it starts.
+	Hosts []string
+	// Upstreams gives, by the path of its socket, the name of the backend that a stub stands for.
+	Upstreams map[string]string
+	Files     []File
+	// Partial says that Files holds only the folders that the config names, because the tree is large.
+	Partial   bool
+	Passwords []PasswordFile
+	// Aliases are pairs of a text that the printer made up and the one that production has in its place.
+	Aliases []string
+	// ClientHeaders are those from which production takes the client's address, where the sandbox cannot.
+	ClientHeaders []string
+}
+
+// A File is a placeholder for a file or folder of the tree.
+type File struct {
+	// Place is the path from the top.
+	Place              string
+	Folder, Executable bool
+}
+
+// A PasswordFile is a copy of the argument of an auth_basic_user_file.
+type PasswordFile struct {
+	// Name is as the config writes it, and Copy is the path that nginx is given.
+	Name, Copy string
+	InTree     bool
+	Content    []byte
+}
