@@ -15,7 +15,9 @@ type Directive struct {
 	Args []string
 	// HasBlock tells "name {}" from "name;".
 	HasBlock bool
-	Block    []*Directive
+	// Recovered says that a syntax error lies in this directive, so its words are only a best guess.
+	Recovered bool
+	Block     []*Directive
 	// Code is the text between the braces of a Lua block, which has no Block.
 	Code string
 	// Pos is where the name starts. End is the ";" or "{", whose line is the one that nginx reports.
@@ -31,6 +33,8 @@ type Config struct {
 	Fragment bool
 	// Files is where the config's paths lead.
 	Files Files
+	// Sources names the files of the tree that were read, in order of name.
+	Sources []string
 }
 
 // Files maps the paths that a config names onto a source tree.

@@ -1,0 +1,194 @@
+package syntax
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/source"
+)
+
+// Load reads the config that starts at the file main of fsys, and splices in its includes. The file
+// may be a main file, the output of nginx -T or a fragment. The findings are sorted. There is always
+// a Config, but if they hold an error it is not one that nginx would run.
+func Load(fsys fs.FS, main string) (*Config, []finding.Finding) {
+	return NewReader(fsys).Load(ScopeUnknown, main)
+}
+
+// Load is like the function Load, for one main file or for fragments of one folder, which are read
+// in the order given. With ScopeUnknown, the first file shows the scope.
+func (r *Reader) Load(scope Scope, names ...string) (*Config, []finding.Finding) {
+	if scope == ScopeUnknown {
+		scope = r.scopeOf(names[0])
+	}
+	dir := path.Dir(names[0])
+	if base := path.Base(dir); scope != ScopeMain && (IsDropIn(base) || base == "sites-available") {
+		dir = path.Dir(dir)
+	}
+	layout := newLayout(r.fsys, dir, names)
+	known := len(layout.Mounts)
+	cfg, findings := newLoader(r, layout, scope).load(scope, names)
+	if len(layout.Mounts) > known {
+		// What a later include showed about the layout holds for the earlier ones too.
+		cfg, findings = newLoader(r, layout, scope).load(scope, names)
+	}
+	return cfg, finding.Sort(findings)
+}
+
+func (r *Reader) scopeOf(name string) Scope {
+	root := newLoader(r, newLayout(r.fsys, path.Dir(name), []string{name}), ScopeMain).open(name)
+	if root.err != nil || root.file.dump != nil && len(root.file.dump.sections) > 1 {
+		return ScopeMain
+	}
+	scope := ScopeOf(root.file.Directives)
+	switch {
+	case path.Base(name) == "nginx.conf" && (scope == ScopeUnknown || scope == ScopeBesideHTTP):
+		return ScopeMain
+	case scope == ScopeUnknown:
+		return ScopeHTTP
+	}
+	return scope
+}
+
+// A loader assembles one config.
+type loader struct {
+	reader   *Reader
+	layout   *layout
+	fragment bool
+	dump     *dump
+
+	resolved map[string]resolution
+	spliced  map[spliceKey]spliced
+	// stack holds the files that are being spliced, outermost first.
+	stack []*File
+	// work counts the directives copied so far, and halted says that a limit was passed.
+	work   int
+	halted bool
+
+	// emptyGlobs holds the absolute globs that matched nothing.
+	emptyGlobs []*Directive
+	sources    map[string]bool
+	findings   []finding.Finding
+}
+
+func newLoader(r *Reader, layout *layout, scope Scope) *loader {
+	return &loader{
+		reader: r, layout: layout, fragment: scope != ScopeMain,
+		resolved: map[string]resolution{}, spliced: map[spliceKey]spliced{}, sources: map[string]bool{},
+	}
+}
+
+func (l *loader) load(scope Scope, names []string) (*Config, []finding.Finding) {
+	directives := l.spliceRoots(scope, names)
+	if !l.fragment && !l.halted && len(l.emptyGlobs) > 0 && l.dump == nil && !hasServer(directives) {
+		directives = l.spliceAgainWithGlobsUnknown(names)
+	}
+	if l.fragment {
+		directives = l.wrap(directives, scope, source.Pos{File: names[0]})
+	}
+	if l.dump != nil && !l.halted {
+		l.reportUnusedSections(names[0])
+	}
+	return &Config{Directives: directives, Fragment: l.fragment, Files: l.layout.Files, Sources: slices.Sorted(maps.Keys(l.sources))}, l.findings
+}
+
+func (l *loader) spliceRoots(scope Scope, names []string) []*Directive {
+	in := inBlock
+	if scope == ScopeMain || scope == ScopeBesideHTTP {
+		in = inMain
+	}
+	var out spliced
+	for _, name := range names {
+		at := source.Pos{File: name, Line: 1}
+		root := l.open(name)
+		if root.err != nil {
+			f := root.finding(at)
+			if len(names) == 1 && f.Severity != finding.Error {
+				f = newError(RuleUnreadable, at, fmt.Sprintf("cannot read %q: %v", name, root.err), "")
+			}
+			l.findings = append(l.findings, f)
+			out.directives = append(out.directives, &Directive{Name: "include", Args: []string{name}, Pos: at, End: at})
+			continue
+		}
+		if !l.fragment {
+			l.dump = root.file.dump
+		}
+		l.extend(&out, l.spliceFile(root.file, in, 0, at), at)
+	}
+	if l.halted {
+		at := source.Pos{File: names[0], Line: 1}
+		return []*Directive{{Name: "include", Args: names[:1], Pos: at, End: at}}
+	}
+	return out.directives
+}
+
+// spliceAgainWithGlobsUnknown is for a main file with no server at all, and an include such as
+// /etc/nginx/conf.d/*.conf that matches nothing. Its servers are put there when it is deployed.
+// Taking the folder for empty would prove every edit of the main file harmless.
+func (l *loader) spliceAgainWithGlobsUnknown(names []string) []*Directive {
+	for _, d := range l.emptyGlobs {
+		l.resolved[d.Args[0]] = unread(d.Args[0], errNoServers)
+	}
+	clear(l.spliced)
+	l.findings, l.work = nil, 0
+	return l.spliceRoots(ScopeMain, names)
+}
+
+func hasServer(directives []*Directive) bool {
+	return slices.ContainsFunc(directives, func(d *Directive) bool { return slices.ContainsFunc(d.Block, isServerBlock) })
+}
+
+// reportUnusedSections keeps a part of a dump from being lost in silence.
+func (l *loader) reportUnusedSections(file string) {
+	for name, section := range l.dump.sections {
+		used := section == l.dump.main || len(section.Directives) == 0
+		for _, in := range []within{inMain, inBlock, inTable} {
+			_, ok := l.spliced[spliceKey{section, in}]
+			used = used || ok
+		}
+		if !used {
+			l.findings = append(l.findings, finding.Finding{
+				Rule: RuleMissingInclude, Severity: finding.Warning, Pos: source.Pos{File: file, Line: l.dump.lines[name]},
+				Message: fmt.Sprintf("no include in the dump names %q, so it was not read", name),
+			})
+		}
+	}
+}
+
+// wrap builds the main file that the official image would put around a fragment.
+func (l *loader) wrap(directives []*Directive, scope Scope, at source.Pos) []*Directive {
+	block := func(head string, body ...*Directive) []*Directive {
+		words := strings.Fields(head)
+		return []*Directive{{Name: words[0], Args: words[1:], HasBlock: true, Block: body, Pos: at, End: at}}
+	}
+	switch scope {
+	case ScopeBesideHTTP:
+		return append(block("events"), directives...)
+	case ScopeStream:
+		return append(block("events"), block("stream", directives...)...)
+	case ScopeUpstream:
+		directives = block("upstream fragment", directives...)
+	case ScopeLocation:
+		directives = block("server", block("location /", directives...)...)
+	case ScopeServer:
+		directives = block("server", directives...)
+	}
+	return append(block("events"), block("http", append(l.imageDefaults(directives, at), directives...)...)...)
+}
+
+// imageDefaults gives what the image's http block sets and the fragment does not set itself.
+func (l *loader) imageDefaults(directives []*Directive, at source.Pos) []*Directive {
+	var defaults []*Directive
+	types := &Directive{Name: "include", Args: []string{"mime.types"}, Pos: at, End: at}
+	if name := path.Join(l.layout.Dir, "mime.types"); !l.sources[name] {
+		defaults = l.include(types, inBlock, 1).directives
+	}
+	if !slices.ContainsFunc(directives, func(d *Directive) bool { return d.Name == "default_type" }) {
+		defaults = append(defaults, &Directive{Name: "default_type", Args: []string{"application/octet-stream"}, Pos: at, End: at})
+	}
+	return defaults
+}

@@ -1,0 +1,99 @@
+// Package source gives the files that a user points at, in the work tree or at a git revision, as
+// an fs.FS, and names places in them.
+//
+// Both kinds of tree behave alike. They are read-only and safe for concurrent use. Links are
+// followed as long as they stay inside the tree; nothing outside it is ever read, and nothing but
+// files and folders is ever opened. The package knows nothing about what the files hold.
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// A Tree is a folder of files. Close it when it is no longer read.
+type Tree struct {
+	// FS also implements fs.StatFS and fs.ReadLinkFS.
+	FS fs.FS
+	// Only is the name in FS of the file that the user named, or empty for a whole folder.
+	Only string
+	// Folder is the last element of the folder's own path, such as "conf.d".
+	Folder string
+
+	close func() error
+}
+
+// Open gives the folder at path or, if path is a file, the folder that holds it.
+func Open(path string) (*Tree, error) {
+	dir, only, err := split(path)
+	if err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, cannotRead(path, err)
+	}
+	return &Tree{FS: &confined{store: disk{root}}, Only: only, Folder: filepath.Base(dir), close: root.Close}, nil
+}
+
+// Close releases the tree's folder or its git processes.
+func (t *Tree) Close() error {
+	if t.close == nil {
+		return nil
+	}
+	return t.close()
+}
+
+// split gives the absolute folder that path stands for, and the file's name if it is one.
+func split(path string) (dir, only string, err error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return "", "", cannotRead(path, err)
+	}
+	info, err := os.Stat(abs)
+	if err != nil {
+		// A link into /etc/nginx dangles on this machine, yet may be resolved inside the tree.
+		info, err = os.Lstat(abs)
+	}
+	switch {
+	case err != nil:
+		return "", "", cannotRead(path, err)
+	case info.IsDir():
+		return abs, "", nil
+	case info.Mode().Type()&^fs.ModeSymlink != 0:
+		return "", "", cannotRead(path, ErrIrregular)
+	}
+	return filepath.Dir(abs), filepath.Base(abs), nil
+}
+
+func cannotRead(path string, err error) error {
+	return fmt.Errorf("cannot read %s: %w", path, Cause(err))
+}
+
+// Cause strips the operation and path from a file error, for a message that names the file itself.
+func Cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// disk is a folder of this machine. os.Root keeps it confined even if it changes while it is read.
+type disk struct{ root *os.Root }
+
+func (d disk) Lstat(name string) (fs.FileInfo, error) { return d.root.Lstat(name) }
+
+func (d disk) ReadLink(name string) (string, error) { return d.root.Readlink(name) }
+
+func (d disk) Open(name string) (fs.File, error) {
+	// Without O_NONBLOCK, a file that has just been swapped for a FIFO would block for ever.
+	f, err := d.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
