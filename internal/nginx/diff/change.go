@@ -1,0 +1,177 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// Classify gives the one change that a request falls in, or nil if its outcome stays or is not known.
+// A request that differs in a way that no change has shown becomes the witness of a new one.
+func (r *Result) Classify(req traffic.Request) (*Change, error) {
+	if _, err := req.Wire(); err != nil {
+		return nil, err
+	}
+	found := r.evaluate(req)
+	if found == nil {
+		return nil, nil
+	}
+	if change := cmp.Or(r.byKey[found.key()], r.sharingCause(found, r.Changes)); change != nil {
+		return change, nil
+	}
+	r.record(found).describe()
+	return found, nil
+}
+
+// evaluate runs a request on both configs, and gives the change that it is a witness of, or nil.
+func (r *Result) evaluate(req traffic.Request) *Change {
+	before, err := eval.Run(r.before, req)
+	if err != nil {
+		return nil
+	}
+	after, err := eval.Run(r.after, req)
+	if err != nil || slices.ContainsFunc(slices.Concat(before.Effect.Doubts, after.Effect.Doubts), hidesOutcome) {
+		return nil
+	}
+	fields := fieldsOf(visible(before), visible(after), r.opts)
+	if len(fields) == 0 {
+		return nil
+	}
+	c := &Change{Witness: req, Before: before.Outcome, After: after.Outcome, Fields: fields, Causes: r.blame.causes(before, after, fields)}
+	c.kind, c.Summary = summarise(before, after, fields)
+	c.rarity, c.Odd = rarity(req, before, after)
+	return c
+}
+
+// visible leaves out the name of a file that was not found.
+func visible(res *eval.Result) traffic.Outcome {
+	o := res.Outcome
+	if !res.Effect.Served {
+		o.File = ""
+	}
+	return o
+}
+
+// Fields names the fields in which two outcomes differ, what matters most first. Two names of the same
+// upstream do not differ.
+func Fields(a, b traffic.Outcome) []string { return fieldsOf(a, b, Options{}) }
+
+func fieldsOf(a, b traffic.Outcome, opts Options) []string {
+	if members := eval.Members.Name; a.Settings[members] != "" && a.Settings[members] == b.Settings[members] {
+		b.Backend = a.Backend
+	}
+	x, y := flatten(a), flatten(b)
+	var fields []eval.Field
+	for _, side := range []map[eval.Field]string{x, y} {
+		for f := range side {
+			if x[f] != y[f] && opts.compares(f.Group) {
+				fields = append(fields, f)
+			}
+		}
+	}
+	slices.SortFunc(fields, eval.Field.Compare)
+	var names []string
+	for _, f := range slices.Compact(fields) {
+		names = append(names, f.String())
+	}
+	return names
+}
+
+func flatten(o traffic.Outcome) map[eval.Field]string {
+	flat := map[eval.Field]string{
+		eval.Status.Field(): strconv.Itoa(o.Status), eval.BackendName.Field(): o.Backend, eval.UpstreamURI.Field(): o.UpstreamURI,
+		eval.Redirect.Field(): o.Redirect, eval.Body.Field(): o.Body, eval.File.Field(): o.File, eval.UpstreamMethod.Field(): o.UpstreamMethod,
+	}
+	for group, values := range map[eval.Group]map[string]string{
+		eval.UpstreamHeader: o.UpstreamHeaders, eval.UpstreamParam: o.UpstreamParams, eval.ResponseHeader: o.ResponseHeaders, eval.Setting: o.Settings,
+	} {
+		for name, value := range values {
+			flat[eval.Field{Group: group, Name: name}] = "=" + value
+		}
+	}
+	delete(flat, eval.Field{Group: eval.ResponseHeader, Name: "Location"})
+	for name, value := range o.Varying {
+		flat[eval.ParseField(name)] = "~" + value
+	}
+	return flat
+}
+
+// key identifies the change that a witness belongs to.
+func (c *Change) key() string { return fmt.Sprint(c.kind, c.Causes) }
+
+// record adds a witness to its change, which keeps the plainest.
+func (r *Result) record(found *Change) *Change {
+	change := r.byKey[found.key()]
+	if change == nil {
+		r.byKey[found.key()], r.Changes = found, append(r.Changes, found)
+		return found
+	}
+	if found.rarity < change.rarity {
+		found.where = change.where
+		*change = *found
+	}
+	return change
+}
+
+// sharingCause gives the first of some changes that has a cause of c, or nil.
+func (r *Result) sharingCause(c *Change, changes []*Change) *Change {
+	for _, other := range changes {
+		if slices.ContainsFunc(c.Causes, func(cause Cause) bool { return slices.Contains(other.Causes, cause) }) {
+			return other
+		}
+	}
+	return nil
+}
+
+// foldOddChanges puts the changes in order, and merges each odd one into a plainer one with its cause.
+// One that opens something up is merged only with its like.
+func (r *Result) foldOddChanges() {
+	slices.SortStableFunc(r.Changes, func(a, b *Change) int { return cmp.Compare(a.rarity, b.rarity) })
+	var kept []*Change
+	for _, c := range r.Changes {
+		candidates := kept
+		if c.kind == newlyReachable {
+			candidates = slices.DeleteFunc(slices.Clone(kept), func(k *Change) bool { return k.kind != newlyReachable })
+		}
+		if into := r.sharingCause(c, candidates); c.Odd != "" && into != nil {
+			r.byKey[c.key()] = into
+		} else {
+			kept = append(kept, c)
+		}
+	}
+	slices.SortStableFunc(kept, func(a, b *Change) int {
+		return cmp.Or(cmp.Compare(min(len(a.Odd), 1), min(len(b.Odd), 1)), cmp.Compare(a.kind, b.kind))
+	})
+	r.Changes = kept
+}
+
+// describe words which requests the change is about.
+func (c *Change) describe() {
+	req := c.Witness
+	if len(c.where) == 0 {
+		wire, _ := req.Wire()
+		c.where.add(place{eval.HostOf.Apply(wire.Headers[0].Value), wire.Target})
+	}
+	var conditions []string
+	if req.Method != "" && req.BodySize == 0 {
+		conditions = append(conditions, "some methods")
+	}
+	if req.BodySize > 0 {
+		conditions = append(conditions, "some body sizes")
+	}
+	if req.ClientIP.IsValid() {
+		conditions = append(conditions, "some clients")
+	}
+	if len(req.Headers) > 0 {
+		conditions = append(conditions, "with "+strings.Join(slices.Sorted(maps.Keys(req.Headers)), ", "))
+	}
+	if c.Requests = c.where.String(); conditions != nil {
+		c.Requests += " (" + strings.Join(conditions, "; ") + ")"
+	}
+}

@@ -1,0 +1,189 @@
+// Package diff finds the requests that two configs treat differently.
+//
+// It splits all requests into classes on which both configs take one course each, and compares the
+// two outcomes as terms. Equal terms are a proof. For unequal terms it looks for a member on which the
+// concrete evaluator shows a difference; finding none is reported as unknown. So a [Result] with no
+// changes and nothing unknown proves that the configs are equivalent.
+//
+// Cost follows the change: servers and locations with equal digests are never entered, unless they
+// can lead to one that differs.
+package diff
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/explore"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+const (
+	// maxRunsPerServer bounds the classes of one server, so that one that explodes leaves the rest decided.
+	maxRunsPerServer = 150_000
+	// maxRuns bounds a whole comparison to a minute or two.
+	maxRuns = 1_500_000
+)
+
+// Options narrows a comparison.
+type Options struct {
+	// OnlyRouting compares just the status, the backend, its URI and the redirect.
+	OnlyRouting bool
+}
+
+// A Result is the difference between two configs. It is not safe for concurrent use.
+type Result struct {
+	// Changes has the most ordinary first.
+	Changes []*Change
+	Unknown []Unknown
+	// Equal has members of classes that the edit touched and that were proved equal, for nginx to check.
+	Equal []traffic.Request
+
+	before, after *model.Config
+	opts          Options
+	blame         *blame
+	byKey         map[string]*Change
+}
+
+// A Change is the requests that one cause changes in one way.
+type Change struct {
+	// Requests and Summary are for people.
+	Requests, Summary string
+	// Odd says why only unusual requests or backends see the change. It is empty for the others.
+	Odd           string
+	Witness       traffic.Request
+	Before, After traffic.Outcome
+	// Fields names what differs between the two outcomes, what matters most first.
+	Fields []string
+	Causes []Cause
+
+	kind   kind
+	rarity int
+	where  extent
+}
+
+// A Cause is a line that a change comes from.
+type Cause struct {
+	// Side is "before" or "after".
+	Side string `json:"side"`
+	source.Pos
+}
+
+// An Unknown is requests for which the configs could be neither proved equal nor shown to differ.
+type Unknown struct {
+	Requests string `json:"requests"`
+	finding.Unknown
+}
+
+// comparison holds what is needed only while two configs are compared.
+type comparison struct {
+	*Result
+	solver *explore.Solver
+	// base is the scenario that each socket starts from.
+	base explore.Scenario
+	// upstreamNames gives the members of each upstream the name that they have before.
+	upstreamNames map[string]string
+	runsLeft      int
+
+	suspects map[string]*suspect
+	// unproved lists the suspects in the order in which a search for their witness first failed.
+	unproved []*suspect
+	// explained holds the courses for which a difference in a field has a witness.
+	explained map[string]*Change
+	doubts    []*doubted
+	touched   map[string]bool
+}
+
+// Compare finds all the requests that two configs treat differently. It fails only if ctx is done.
+func Compare(ctx context.Context, before, after *model.Config, opts Options) (*Result, error) {
+	c := &comparison{
+		Result: &Result{before: before, after: after, opts: opts, blame: newBlame(before, after), byKey: map[string]*Change{}},
+		solver: explore.NewSolver(ctx), base: baseScenario(before, after), upstreamNames: map[string]string{}, runsLeft: maxRuns,
+		suspects: map[string]*suspect{}, explained: map[string]*Change{}, touched: map[string]bool{},
+	}
+	for _, u := range slices.Backward(before.Upstreams.All) {
+		c.upstreamNames[before.Upstreams.Members(u.Name)] = u.Name
+	}
+	c.compareUnmodelled()
+	for _, s := range sockets(before, after) {
+		c.compareSocket(s)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	c.finish()
+	return c.Result, nil
+}
+
+// otherHeader stands for all the headers that neither config mentions.
+const otherHeader = "X-Other"
+
+func baseScenario(before, after *model.Config) explore.Scenario {
+	return explore.Scenario{
+		RequestHeaders: union(before.RequestHeaders, after.RequestHeaders, []string{"Host", "Content-Length", otherHeader}),
+		BackendHeaders: union(before.BackendHeaders, after.BackendHeaders, []string{"Location", "Content-Type", "Cache-Control", otherHeader}),
+		Configs:        []*model.Config{before, after},
+		Disputed:       disputedFiles(before, after),
+	}
+}
+
+func union[T cmp.Ordered](lists ...[]T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+// disputedFiles gives a table of the files that may be served and that only one tree has, or nil.
+func disputedFiles(before, after *model.Config) *term.Table {
+	var entries []term.Entry
+	for _, folder := range union(before.Folders, after.Folders) {
+		count := map[string]int{}
+		names := slices.Concat(model.List(before.Tree.Files, folder), model.List(after.Tree.Files, folder))
+		for _, name := range names {
+			count[name]++
+		}
+		for _, name := range names {
+			if count[name] == 1 {
+				entries = append(entries, term.Entry{Text: name, Arm: len(entries)})
+				entries = append(entries, term.Entry{Text: strings.TrimSuffix(name, "/"), Arm: len(entries)})
+			}
+		}
+	}
+	if entries == nil {
+		return nil
+	}
+	return term.NewTable(entries...)
+}
+
+// compareUnmodelled reports the parts that no request of the model reaches, unless they are the same.
+func (c *comparison) compareUnmodelled() {
+	surplus := map[model.Digest]int{}
+	for _, s := range c.after.Unmodelled {
+		surplus[s.Digest]++
+	}
+	for _, s := range c.before.Unmodelled {
+		surplus[s.Digest]--
+	}
+	reported := map[[2]string]bool{}
+	for _, s := range slices.Concat(c.after.Unmodelled, c.before.Unmodelled) {
+		if key := [2]string{s.What, s.Why}; surplus[s.Digest] != 0 && !reported[key] {
+			reported[key] = true
+			c.Unknown = append(c.Unknown, Unknown{s.What, finding.Unknown{Reason: s.Why, Pos: s.Pos}})
+		}
+	}
+}
+
+// withBudget runs a search. If that is given up, all of its requests are unknown.
+func (c *comparison) withBudget(host string, at source.Pos, search func() error) {
+	granted := min(maxRunsPerServer, c.runsLeft)
+	c.solver.Runs = granted
+	err := search()
+	c.runsLeft -= granted - max(c.solver.Runs, 0)
+	if errors.Is(err, explore.ErrBudget) || c.solver.Runs < 0 {
+		c.doubt(finding.Unknown{Reason: "there are too many classes of requests to compare them all", Pos: at}, place{host, "/**"})
+	}
+}

@@ -1,0 +1,244 @@
+package diff
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/explore"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+const (
+	// maxSearches bounds the classes of one suspect in which a witness, or a plainer one, is looked for.
+	maxSearches = 4
+	// maxEqual bounds the members of equal classes that are kept for nginx to check.
+	maxEqual = 32
+)
+
+// A suspect is two unequal terms for one field, at the end of one course through each config. Many
+// classes can share it, and one witness does for all.
+type suspect struct {
+	course   string
+	unknown  finding.Unknown
+	where    extent
+	searches int
+	change   *Change
+}
+
+// compareEffects compares what the two configs do to a class on which each takes one course.
+func (c *comparison) compareEffects(p *pair, class *explore.Class, before, after *eval.Effect) {
+	doubts := slices.Concat(after.Doubts, before.Doubts)
+	if class.Impossible() || p.sameEntry && sameLocations(before, after) && !slices.ContainsFunc(doubts, canJump) {
+		return
+	}
+	changed := false
+	if !slices.ContainsFunc(doubts, hidesOutcome) {
+		changed = c.compareFields(p, class, before, after)
+	}
+	for _, d := range doubts {
+		if (d.Kind != model.Placeholder || !changed) && !class.Unspellable() {
+			c.doubt(d.Unknown, place{p.host.text, class.Paths()})
+		}
+	}
+	p.changed = p.changed || changed
+}
+
+// hidesOutcome reports whether a doubt leaves nothing to say of an outcome.
+func hidesOutcome(d *model.Doubt) bool { return d.Kind == model.Opaque || d.Kind == model.Unmodelled }
+
+func sameLocations(a, b *eval.Effect) bool {
+	return len(a.Scopes) == len(b.Scopes) &&
+		slices.EqualFunc(a.Locations, b.Locations, func(x, y *model.Location) bool { return x.Digest == y.Digest })
+}
+
+// compareFields reports whether some difference has a witness.
+func (c *comparison) compareFields(p *pair, class *explore.Class, before, after *eval.Effect) (changed bool) {
+	course, proved := courseOf(before)+"|"+courseOf(after), true
+	var shown []string // the fields that an ordinary witness of this very class differs in
+	for _, f := range c.unequalFields(before, after) {
+		if slices.Contains(shown, f.String()) {
+			continue
+		}
+		b, a := valueOf(before, f), valueOf(after, f)
+		s := c.suspect(course, f, b, a, after, before)
+		whole := true
+		_ = class.Split(func(part *explore.Class) bool { // withBudget sees that the runs are spent.
+			if sameField(part, f, before, after) || part.Impossible() {
+				whole = false
+				return true
+			}
+			proved = false
+			c.pursue(s, part, place{p.host.text, part.Paths()})
+			return true
+		})
+		if s.change != nil {
+			changed = true
+			if s.change.Odd == "" {
+				shown = append(shown, s.change.Fields...)
+			}
+			// The whole class is reported, and the fields that are left matter less.
+			if whole && s.change.Odd == "" && f.Group <= eval.BackendName {
+				break
+			}
+		}
+	}
+	if proved {
+		c.keepEqual(class, course)
+	}
+	return changed
+}
+
+// courseOf identifies the blocks that a run went through.
+func courseOf(e *eval.Effect) string {
+	var b strings.Builder
+	for _, s := range e.Scopes {
+		b.WriteString(s.Block.Pos.String() + " ")
+	}
+	return b.String()
+}
+
+func (c *comparison) unequalFields(before, after *eval.Effect) []eval.Field {
+	var fields []eval.Field
+	for _, e := range []*eval.Effect{before, after} {
+		for f := range e.Fields {
+			if c.opts.compares(f.Group) && !valueOf(before, f).Identical(valueOf(after, f)) {
+				fields = append(fields, f)
+			}
+		}
+	}
+	slices.SortFunc(fields, eval.Field.Compare)
+	return slices.Compact(fields)
+}
+
+func (o Options) compares(g eval.Group) bool { return !o.OnlyRouting || g <= eval.Redirect }
+
+// valueOf gives a field as far as it can be seen: which file was not found cannot.
+func valueOf(e *eval.Effect, f eval.Field) term.Value {
+	if f.Group == eval.File && !e.Served {
+		return term.Value{}
+	}
+	return e.Fields[f]
+}
+
+func sameField(class *explore.Class, f eval.Field, before, after *eval.Effect) bool {
+	b, a := valueOf(before, f), valueOf(after, f)
+	switch f.Group {
+	case eval.File:
+		return class.SamePath(b, a)
+	case eval.BackendName:
+		return class.Same(b, a) || class.Same(before.Fields[eval.Members], after.Fields[eval.Members])
+	default:
+		return class.Same(b, a)
+	}
+}
+
+func (c *comparison) suspect(course string, f eval.Field, before, after term.Value, effects ...*eval.Effect) *suspect {
+	course += f.String()
+	key := course + before.Key() + after.Key()
+	if c.suspects[key] == nil {
+		c.suspects[key] = &suspect{course: course, unknown: finding.Unknown{
+			Reason: "the model can neither prove that " + f.String() + " stays the same nor find a request where it does not",
+			Pos:    lastBlock(effects),
+		}}
+	}
+	return c.suspects[key]
+}
+
+func lastBlock(effects []*eval.Effect) source.Pos {
+	for _, e := range effects {
+		if n := len(e.Scopes); n > 0 {
+			return e.Scopes[n-1].Block.Pos
+		}
+	}
+	return source.Pos{}
+}
+
+// pursue looks in one class for a witness of a suspect, unless it has a good one.
+func (c *comparison) pursue(s *suspect, class *explore.Class, where place) {
+	if s.searches < maxSearches && (s.change == nil || s.change.rarity > 0) {
+		var found *Change
+		_, ok := class.Witness(func(req traffic.Request) bool {
+			found = c.evaluate(req)
+			return found != nil
+		})
+		if ok {
+			s.searches++
+			found = c.record(found)
+			found.where.add(where)
+			if s.change == nil || found.rarity < s.change.rarity {
+				s.change = found
+			}
+			c.explained[s.course] = s.change
+			return
+		}
+		if class.Unspellable() {
+			return
+		}
+		s.searches++
+	}
+	switch {
+	case s.change != nil:
+		s.change.where.add(where)
+	case !class.Unspellable():
+		if len(s.where) == 0 {
+			c.unproved = append(c.unproved, s)
+		}
+		s.where.add(where)
+	}
+}
+
+// keepEqual keeps a member of the first equal class on each course.
+func (c *comparison) keepEqual(class *explore.Class, course string) {
+	if len(c.Equal) >= maxEqual || c.touched[course] {
+		return
+	}
+	c.touched[course] = true
+	if req, ok := class.Member(); ok {
+		c.Equal = append(c.Equal, req)
+	}
+}
+
+// doubted is the requests that one line leaves unknown.
+type doubted struct {
+	finding.Unknown
+	where extent
+}
+
+func (c *comparison) doubt(u finding.Unknown, places ...place) {
+	// The same directive is often on another line in the other config.
+	i := slices.IndexFunc(c.doubts, func(d *doubted) bool {
+		return d.Reason == u.Reason && d.File == u.File && (d.Line == u.Line || d.where.has(places[0]))
+	})
+	if i < 0 {
+		i, c.doubts = len(c.doubts), append(c.doubts, &doubted{Unknown: u})
+	}
+	for _, p := range places {
+		c.doubts[i].where.add(p)
+	}
+}
+
+// finish puts the result in order.
+func (c *comparison) finish() {
+	for _, s := range c.unproved {
+		if change := cmp.Or(s.change, c.explained[s.course]); change != nil {
+			for _, p := range s.where {
+				change.where.add(p)
+			}
+		} else {
+			c.doubt(s.unknown, s.where...)
+		}
+	}
+	for _, d := range c.doubts {
+		c.Unknown = append(c.Unknown, Unknown{d.where.String(), d.Unknown})
+	}
+	c.foldOddChanges()
+	for _, change := range c.Changes {
+		change.describe()
+	}
+}

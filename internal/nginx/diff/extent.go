@@ -1,0 +1,67 @@
+package diff
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A place is some hosts and paths, worded for people.
+type place struct{ host, paths string }
+
+// An extent is the places where something happens, none of which lies within another.
+type extent []place
+
+// maxShown is how many hosts, and how many paths, a description names.
+const maxShown = 3
+
+func (p place) covers(q place) bool {
+	prefix, suffix, wild := strings.Cut(p.paths, "**")
+	return p.host == q.host && (p.paths == q.paths || wild && strings.HasPrefix(q.paths, prefix) && strings.HasSuffix(q.paths, suffix))
+}
+
+// has reports whether a place is covered. Places come host by host, so it looks at the last host only.
+func (e extent) has(p place) bool {
+	return slices.ContainsFunc(e[e.startOf(p.host):], func(old place) bool { return old.covers(p) })
+}
+
+func (e extent) startOf(host string) int {
+	i := len(e)
+	for i > 0 && e[i-1].host == host {
+		i--
+	}
+	return i
+}
+
+func (e *extent) add(p place) {
+	if !e.has(p) {
+		i := e.startOf(p.host)
+		*e = append(append((*e)[:i], slices.DeleteFunc((*e)[i:], p.covers)...), p)
+	}
+}
+
+func (e extent) String() string {
+	var hosts []string
+	var paths extent
+	seen := map[string]bool{}
+	for _, p := range e {
+		if !seen[p.host] {
+			seen[p.host], hosts = true, append(hosts, p.host)
+		}
+		if len(paths) <= 100*maxShown {
+			paths.add(place{paths: p.paths})
+		}
+	}
+	texts := make([]string, len(paths))
+	for i, p := range paths {
+		texts[i] = p.paths
+	}
+	return firstFew(hosts, fmt.Sprintf(" and %d more hosts", len(hosts)-maxShown+1)) + "  " + firstFew(texts, " and more")
+}
+
+func firstFew(texts []string, more string) string {
+	if len(texts) <= maxShown {
+		return strings.Join(texts, ", ")
+	}
+	return strings.Join(texts[:maxShown-1], ", ") + more
+}

@@ -1,0 +1,235 @@
+package diff
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/explore"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/strset"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// A socket is one way to connect, with the listener that each config has for it. One of them may be nil.
+type socket struct {
+	eval.Socket
+	before, after *model.Listener
+	bothFamilies  bool
+}
+
+// sockets lists every address and port of either config, with and without TLS.
+func sockets(before, after *model.Config) []socket {
+	var addrs []netip.AddrPort
+	for _, l := range slices.Concat(before.Listeners, after.Listeners) {
+		if addrs = append(addrs, l.Addr); l.DualStack {
+			addrs = append(addrs, netip.AddrPortFrom(netip.IPv4Unspecified(), l.Addr.Port()))
+		}
+	}
+	slices.SortFunc(addrs, netip.AddrPort.Compare)
+	var plain, all []socket
+	for _, addr := range slices.Compact(addrs) {
+		s := socket{Socket: eval.Socket{Port: addr.Port(), IPv4: addr.Addr().Is4()}}
+		if !addr.Addr().IsUnspecified() {
+			s.Addr = addr.Addr()
+		}
+		s.before, s.after = before.Listener(s.Addr, s.Port, s.IPv4), after.Listener(s.Addr, s.Port, s.IPv4)
+		if twin := slices.IndexFunc(plain, s.isIPv6Of); twin >= 0 {
+			plain[twin].bothFamilies = true
+		} else {
+			plain = append(plain, s)
+		}
+	}
+	for _, s := range plain {
+		if s.before != nil && s.before.TLS || s.after != nil && s.after.TLS {
+			secure := s
+			secure.TLS = true
+			all = append(all, secure)
+		}
+	}
+	return append(all, plain...)
+}
+
+// isIPv6Of reports whether s is the IPv6 wildcard of an IPv4 one, with the same servers in each config.
+func (s socket) isIPv6Of(v4 socket) bool {
+	alike := func(a, b *model.Listener) bool {
+		if a == nil || b == nil {
+			return a == b
+		}
+		return a != b && sameOptions(a, b) && a.Default == b.Default && slices.Equal(a.Servers, b.Servers)
+	}
+	return !s.IPv4 && v4.IPv4 && s.Port == v4.Port && !s.Addr.IsValid() && !v4.Addr.IsValid() && alike(s.before, v4.before) && alike(s.after, v4.after)
+}
+
+func sameOptions(a, b *model.Listener) bool {
+	return a.TLS == b.TLS && slices.Equal(a.Options, b.Options)
+}
+
+// listeners gives those that exist.
+func (s socket) listeners() []*model.Listener {
+	return slices.DeleteFunc([]*model.Listener{s.after, s.before}, func(l *model.Listener) bool { return l == nil })
+}
+
+// alike reports whether the two listeners differ in nothing but their servers.
+func (s socket) alike() bool {
+	return s.before != nil && s.after != nil && sameOptions(s.before, s.after) && s.before.Addr.Addr().Is4() == s.after.Addr.Addr().Is4() &&
+		(s.TLS || s.before.Default.MergeSlashes == s.after.Default.MergeSlashes)
+}
+
+func (c *comparison) compareSocket(s socket) {
+	scenario := c.base
+	scenario.Socket, scenario.BothFamilies = s.Socket, s.bothFamilies
+	freeSNI := c.before.ReadsSNI || c.after.ReadsSNI
+	for _, l := range s.listeners() {
+		scenario.Unmerged = scenario.Unmerged || slices.ContainsFunc(l.Servers, func(s *model.Server) bool { return !s.MergeSlashes })
+		freeSNI = freeSNI || eval.SNIMatters(l) || l.Default.VerifyClient != ""
+	}
+	pairs := c.pairs(s, &scenario, !s.alike())
+	if len(pairs) == 0 {
+		return
+	}
+	for _, p := range pairs {
+		c.comparePair(p)
+	}
+	c.probeMalformed(s)
+	if !s.TLS || !freeSNI {
+		return
+	}
+	// A client may name one server in the handshake and another in the Host header.
+	greetingsDiffer := slices.ContainsFunc(pairs, func(p *pair) bool {
+		return p.before == nil || p.after == nil || !eval.SameGreeting(p.before, p.after)
+	})
+	free := scenario
+	free.FreeSNI = true
+	for _, p := range c.pairs(s, &free, !s.alike() || greetingsDiffer) {
+		c.comparePair(p)
+	}
+}
+
+// probeMalformed compares the requests that are refused before they have a host, which no class holds.
+func (c *comparison) probeMalformed(s socket) {
+	scheme := map[bool]string{false: "http://", true: "https://"}[s.TLS]
+	origin := scheme + "198.51.100.1:" + strconv.Itoa(int(s.Port))
+	for _, target := range []string{"/%zz", "//../x", "/"} {
+		req := traffic.Request{URL: origin + target, ServerIP: s.Addr}
+		if !s.IPv4 {
+			req.ClientIP = netip.MustParseAddr("2001:db8::1")
+		}
+		if change := c.evaluate(req); change != nil {
+			change.rarity += oddRarity
+			change.Odd = cmp.Or(change.Odd, "only for requests with no host name")
+			c.record(change)
+		}
+	}
+}
+
+// pairs splits the hosts of a socket by the servers that they reach, and gives the parts where those may
+// differ. With all, it gives every part.
+func (c *comparison) pairs(s socket, scenario *explore.Scenario, all bool) []*pair {
+	hosts := c.solver.Space().All()
+	if !all {
+		if hosts = c.touchedHosts(s.before, s.after); hosts == c.solver.Space().None() {
+			return nil
+		}
+	}
+	var pairs []*pair
+	c.withBudget("*", s.listeners()[0].At.Pos, func() error {
+		return c.solver.All(scenario).Split(func(class *explore.Class) bool {
+			class.Assume(explore.Host, hosts)
+			before, after := findServer(class, s.before), findServer(class, s.after)
+			p := &pair{class: class, scenario: *scenario, before: before.server, after: after.server}
+			p.sameEntry = !all && before.regex == after.regex && p.before.Entry == p.after.Entry
+			if !class.Impossible() && (!p.sameEntry || p.before.Digest != p.after.Digest) {
+				p.host = hostLabel(class, s, before, after)
+				pairs = append(pairs, p)
+			}
+			return true
+		})
+	})
+	// Named hosts come first, so that they give the witnesses.
+	slices.SortStableFunc(pairs, func(a, b *pair) int { return cmp.Compare(a.host.rank, b.host.rank) })
+	return pairs
+}
+
+// A choice is the server that a class of hosts reaches.
+type choice struct {
+	server *model.Server
+	// regex is the pattern that chose it, if one did.
+	regex string
+	named bool
+}
+
+func findServer(class *explore.Class, l *model.Listener) choice {
+	if l == nil {
+		return choice{}
+	}
+	if i, _ := class.Choose(explore.Host, l.Names); i != term.NoArm {
+		return choice{server: l.Servers[i], named: true}
+	}
+	if i, _ := class.Choose(explore.Host, l.Regexes); i != term.NoArm {
+		return choice{server: l.ByRegex[i].Server, regex: l.ByRegex[i].String(), named: true}
+	}
+	return choice{server: l.Default}
+}
+
+// touchedHosts gives a set outside which both listeners send a host to servers with equal digests.
+func (c *comparison) touchedHosts(before, after *model.Listener) strset.Set {
+	names := func(l *model.Listener) (rules []rule) {
+		for _, e := range l.Names.Entries {
+			rules = append(rules, rule{e, l.Servers[e.Arm].Digest})
+		}
+		return rules
+	}
+	regexes := func(l *model.Listener) (rules []rule) {
+		for _, e := range l.Regexes.Entries {
+			// Named groups are variables, so here the spelling counts.
+			e.Text = e.Regex.String()
+			rules = append(rules, rule{e, l.ByRegex[e.Arm].Server.Digest})
+		}
+		return rules
+	}
+	touched := c.patterns(slices.Concat(unmatched(names(before), names(after)), reordered(regexes(before), regexes(after))))
+	if before.Default.Digest != after.Default.Digest {
+		nameless, _ := c.solver.Region(after.Names, term.NoArm)
+		touched = touched.Or(nameless)
+	}
+	return touched
+}
+
+// A label names some hosts for people.
+type label struct {
+	text string
+	// rank is 0 for a host that both configs name, and highest for one that neither does.
+	rank int
+}
+
+func hostLabel(class *explore.Class, s socket, before, after choice) label {
+	l := label{"other hosts", 2}
+	host := class.Sample(explore.Host)
+	for _, side := range []struct {
+		choice
+		listener *model.Listener
+	}{{before, s.before}, {after, s.after}} {
+		switch {
+		case side.regex != "":
+			l = label{"~" + side.regex, l.rank - 1}
+		case side.named && host != "_":
+			l = label{host, l.rank - 1}
+			if i, _ := side.listener.Names.Find(host); i >= 0 {
+				e := side.listener.Names.Entries[i]
+				l.text = map[term.Match]string{term.Exact: e.Text, term.Suffix: "*" + e.Text, term.Prefix: e.Text + "*"}[e.Match]
+			}
+		}
+	}
+	// The hosts that fall to a default server go by its name, where both configs agree on that.
+	if b, a := before.server, after.server; l.rank == 2 && b != nil && a != nil && a.Name == b.Name && len(a.Name) > 1 {
+		l.text = a.Name
+	}
+	if s.Port != 80 && s.Port != 443 {
+		l.text += ":" + strconv.Itoa(int(s.Port))
+	}
+	return l
+}

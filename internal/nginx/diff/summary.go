@@ -1,0 +1,130 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// A kind is the way that a change goes, in the order in which changes are listed.
+type kind uint8
+
+const (
+	newlyReachable kind = iota
+	newlyRefused
+	otherAnswer
+	otherBackend
+	otherURI
+	otherContent
+	otherHeaders
+	otherSettings
+)
+
+// summarise says which way a change goes.
+func summarise(before, after *eval.Result, fields []string) (kind, string) {
+	was, now := treatment(before), treatment(after)
+	both := "now " + now + ", was " + was
+	switch first := eval.ParseField(fields[0]).Group; {
+	case refuses(before) && !refuses(after):
+		return newlyReachable, "newly reachable: " + both
+	case !refuses(before) && refuses(after):
+		return newlyRefused, "newly refused: " + both
+	case was != now:
+		return otherAnswer, both
+	case slices.Contains(fields, eval.BackendName.String()):
+		return otherBackend, fmt.Sprintf("now goes to %s, was %s", after.Outcome.Backend, before.Outcome.Backend)
+	case first == eval.Status:
+		return otherAnswer, fmt.Sprintf("now %d, was %d", after.Outcome.Status, before.Outcome.Status)
+	case first == eval.UpstreamURI:
+		return otherURI, "the backend gets another URI"
+	case first == eval.Redirect:
+		return otherURI, "redirected elsewhere"
+	case first == eval.UpstreamMethod:
+		return otherURI, "the backend gets another method"
+	case first == eval.Body:
+		return otherContent, "another body"
+	case first == eval.File:
+		return otherContent, "another file is served"
+	case first == eval.UpstreamParam:
+		return otherHeaders, "the backend gets other parameters"
+	case first == eval.Setting:
+		return otherSettings, "settings only"
+	}
+	return otherHeaders, "headers only"
+}
+
+// refuses reports whether nginx itself turns the request away.
+func refuses(res *eval.Result) bool {
+	status := res.Outcome.Status
+	switch res.Effect.Answer {
+	case eval.Closed:
+		return true
+	case eval.Generated:
+		return status >= 400 && status < 500
+	default:
+		return res.Effect.Refused
+	}
+}
+
+func treatment(res *eval.Result) string {
+	switch o := res.Outcome; {
+	case res.Effect.Answer == eval.Closed:
+		return "closed with no answer"
+	case refuses(res):
+		return fmt.Sprint(o.Status)
+	case res.Effect.Answer == eval.Backend:
+		return "proxied"
+	case res.Effect.Answer == eval.Disk:
+		return "served from disk"
+	case o.Redirect != "":
+		return "redirected"
+	default:
+		return fmt.Sprint("answered with ", o.Status)
+	}
+}
+
+// oddRarity is the rarity from which a witness is odd.
+const oddRarity = 100
+
+var oddTarget = term.Pattern(`^[^?]*(//|/\.\.?(/|\?|\z)|%[01]|%[89A-F]|%7F)|#|[^ -~]`)
+
+// rarity scores how far a witness is from what a person would type, and says so if that is very far.
+func rarity(req traffic.Request, before, after *eval.Result) (score int, odd string) {
+	wire, _ := req.Wire()
+	given := req.Given
+	host := eval.HostOf.Apply(wire.Headers[0].Value)
+	plainToTLS := func(res *eval.Result) bool { return res.Effect.WrongScheme }
+	for _, sign := range []struct {
+		present bool
+		score   int
+		odd     string
+	}{
+		{given.Failure != 0, 4 * oddRarity, "only when nginx or the backend fails"},
+		{given.BackendHeaders["X-Accel-Redirect"] != "", 5 * oddRarity, "only when a backend answers X-Accel-Redirect"},
+		{given.BackendStatus != 0 || given.FallbackStatus != 0, 2 * oddRarity, "only when a backend answers with another status than 200"},
+		{given.BackendHeaders != nil, 2 * oddRarity, "only when a backend sends certain headers"},
+		{plainToTLS(before) && plainToTLS(after), 6 * oddRarity, "only for plain HTTP sent to a TLS port"},
+		{oddTarget.Has(wire.Target), oddRarity, "only for unusual URLs"},
+		{wire.Method == "TRACE", 3 * oddRarity, "only for TRACE"},
+		{wire.TLS && wire.SNI != host, 20, ""},
+		{strings.Contains(wire.Target, "%"), 8, ""},
+		{strings.HasPrefix(host, "other.") || host == "_", 2, ""},
+		{req.Method != "", 4, ""},
+		{req.BodySize > 0, 4, ""},
+		{req.ClientIP.IsValid(), 3, ""},
+		{req.Headers != nil, 2 + len(req.Headers), ""},
+		{strings.Contains(wire.Target, "?"), 1, ""},
+		{!reflect.ValueOf(given).IsZero(), 3 + len(given.Files), ""},
+	} {
+		if sign.present {
+			score, odd = score+sign.score, cmp.Or(odd, sign.odd)
+		}
+	}
+	return score, odd
+}

@@ -1,0 +1,276 @@
+package eval
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/strset/pcre"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// builtin gives the value of one of nginx's own variables, which d reads.
+func (r *request) builtin(d *syntax.Directive, name string) term.Value {
+	for _, source := range []func(string) (term.Value, bool){r.connectionVariable, r.requestVariable, r.answerVariable, r.prefixVariable} {
+		if v, ok := source(name); ok {
+			return v
+		}
+	}
+	switch name {
+	case "document_root":
+		return r.expand(r.scope.Root.Path)
+	case "realpath_root":
+		// Links are not followed, so the choice to follow them is a setting.
+		r.fields.set(Field{Setting, "$realpath_root"}, term.Text("used"))
+		if root := r.expand(r.scope.Root.Path); r.file(d, root) != term.Absent {
+			return root
+		}
+		return term.Value{}
+	case "request_filename":
+		path, _ := r.path()
+		return path
+	}
+	return varying(name)
+}
+
+var portOfHost = term.MustRegex(`:0*([1-9]\d*)\z`)
+
+func (r *request) connectionVariable(name string) (v term.Value, ok bool) {
+	switch name {
+	case "remote_addr":
+		v = r.remoteAddr(r.client)
+	case "realip_remote_addr":
+		v = r.remoteAddr(r.peer)
+	case "binary_remote_addr":
+		v = addrBytes.Call(r.client)
+	case "proxy_protocol_addr":
+		v = addrText.Call(r.proxiedClient())
+	case "server_addr":
+		if v = varying(name); r.socket.Addr.IsValid() {
+			v = term.Text(r.socket.Addr.String())
+		}
+	case "server_port":
+		v = term.Int(int(r.socket.Port))
+	case "server_name":
+		v = term.Text(r.server.Name)
+	case "scheme":
+		v = term.Text(r.scheme())
+	case "nginx_version":
+		v = term.Text(r.model.Version.String())
+	case "server_protocol":
+		v = r.world.Input(term.Protocol.Dim())
+	case "http2":
+		v = term.If(r.world.Input(term.Protocol.Dim()), term.OneOf("HTTP/2.0"), term.Text("h2"), v)
+	case "http3":
+		v = term.If(r.world.Input(term.Protocol.Dim()), term.OneOf("HTTP/3.0"), term.Text("h3"), v)
+	default:
+		return r.tlsVariable(name)
+	}
+	return v, true
+}
+
+func (r *request) scheme() string {
+	if r.socket.TLS {
+		return "https"
+	}
+	return "http"
+}
+
+var verifyResults = term.NewCases(certificates, term.Text("SUCCESS"), term.Concat(term.Text("FAILED:"), varying("ssl_verify_error")))
+
+func (r *request) tlsVariable(name string) (v term.Value, ok bool) {
+	switch {
+	case strings.HasPrefix(name, "proxy_protocol_") && !r.listener.ProxyProtocol:
+	case name != "https" && !strings.HasPrefix(name, "ssl_"):
+		return v, false
+	case !r.socket.TLS:
+	case name == "https":
+		v = term.Text("on")
+	case name == "ssl_server_name":
+		v = r.world.Input(term.SNI.Dim())
+	case name == "ssl_client_verify":
+		v = verifyResults.Select(r.certificate, term.Text("NONE"))
+	case strings.HasPrefix(name, "ssl_client_"):
+		v = term.IfSet(r.certificate, varying(name), v)
+	default:
+		v = varying(name)
+	}
+	return v, true
+}
+
+func (r *request) requestVariable(name string) (v term.Value, ok bool) {
+	switch name {
+	case "host":
+		if v = r.host; v.IsEmpty() {
+			v = term.Text(r.server.Name)
+		}
+	case "request_port":
+		v = term.Group(portOfHost, 1, r.header("Host"))
+	case "is_request_port":
+		v = term.IfSet(term.Group(portOfHost, 1, r.header("Host")), term.Text(":"), v)
+	case "uri", "document_uri":
+		v = r.uri
+	case "args", "query_string":
+		v = r.args
+	case "is_args":
+		v = isArgs(r.args)
+	case "request_uri":
+		v = r.target
+	case "request_method":
+		v = r.main.method
+	case "request":
+		in := r.world.Input
+		v = term.Concat(in(term.Method.Dim()), term.Text(" "), in(term.Target.Dim()), term.Text(" "), in(term.Protocol.Dim()))
+	case "content_type":
+		v = r.header("Content-Type")
+	case "content_length":
+		v = r.header("Content-Length")
+	case "remote_user":
+		v = remoteUser.Call(r.header("Authorization"))
+	case "invalid_referer":
+		v = r.invalidReferer()
+	case "proxy_add_x_forwarded_for":
+		v = term.Join(r.header("X-Forwarded-For"), ", ", r.remoteAddr(r.client))
+	case "fastcgi_script_name", "fastcgi_path_info":
+		script, info := r.splitPathInfo()
+		if v = info; name == "fastcgi_script_name" {
+			v = term.Concat(script, term.If(script, endsWithSlash, term.Text(r.scope.FastCGIIndex), term.Value{}))
+		}
+	default:
+		return v, false
+	}
+	return v, true
+}
+
+func (r *request) splitPathInfo() (script, info term.Value) {
+	if r.split != nil {
+		return r.split[0], r.split[1]
+	}
+	script = r.uri
+	if re := r.scope.SplitPathInfo; re != nil {
+		script, info = term.If(r.uri, re.Table, term.Group(re.Regexp, 1, r.uri), r.uri), term.Group(re.Regexp, 2, r.uri)
+	}
+	r.split = &[2]term.Value{script, info}
+	return script, info
+}
+
+func (r *request) answerVariable(name string) (v term.Value, ok bool) {
+	switch {
+	case name == "status" && r.errorStatus != 0:
+		v = term.Int(r.errorStatus)
+	case name == "status":
+		v = term.IfSet(r.response.status, r.response.status, term.Text("000"))
+	case name == "proxy_host":
+		v = r.upstream.host
+	case name == "proxy_port":
+		v = r.upstream.port
+	case name == "upstream_status":
+		v = r.upstream.statuses
+	case name == "upstream_cache_status" && r.upstream.sent[Field{Setting, r.upstream.protocol.String() + "_cache"}].IsEmpty():
+	case strings.HasPrefix(name, "upstream_") && r.upstream.statuses.IsEmpty():
+	default:
+		return v, false
+	}
+	return v, true
+}
+
+func (r *request) prefixVariable(name string) (term.Value, bool) {
+	if rest, ok := strings.CutPrefix(name, "http_"); ok {
+		return r.headerVariable(rest), true
+	}
+	if rest, ok := strings.CutPrefix(name, "arg_"); ok {
+		return term.Group(regexOf(`(?i)(?:^|&)`+rest+`=([^&]*)`), 1, r.args), true
+	}
+	if rest, ok := strings.CutPrefix(name, "cookie_"); ok {
+		separators := ";"
+		if !r.model.Version.AtLeast(catalog.V(1, 29, 6)) {
+			separators = ";,"
+		}
+		return term.Group(regexOf(`(?i)(?:^|[`+separators+`]) *`+rest+` *= *([^;]*)`), 1, r.header("Cookie")), true
+	}
+	if rest, ok := strings.CutPrefix(name, "sent_http_"); ok {
+		return r.sentHeader(model.HeaderOf(rest)), true
+	}
+	if rest, ok := strings.CutPrefix(name, "upstream_http_"); ok {
+		return r.backendHeader(model.HeaderOf(rest)), true
+	}
+	if rest, ok := strings.CutPrefix(name, "upstream_cookie_"); ok {
+		return term.Group(regexOf(`(?i)^`+rest+` *= *([^;]*)`), 1, r.backendHeader("Set-Cookie")), true
+	}
+	return term.Value{}, false
+}
+
+// regexes caches the patterns that are made from the names of variables.
+var regexes sync.Map
+
+func regexOf(pattern string) *pcre.Regexp {
+	re, ok := regexes.Load(pattern)
+	if !ok {
+		re, _ = regexes.LoadOrStore(pattern, term.MustRegex(pattern))
+	}
+	return re.(*pcre.Regexp)
+}
+
+// sizeText writes a [term.Size] as Content-Length. A request with no body has none.
+var sizeText = &term.Func{
+	Name: "size", Results: term.MustRegex(`^([1-9]\d*)?\z`), Injective: true,
+	Eval: func(s string) string { return strings.TrimPrefix(strconv.FormatInt(term.ParseSize(s), 10), "0") },
+	Inverse: func(s string) (string, bool) {
+		n, err := strconv.ParseInt("0"+s, 10, 64)
+		return term.Size(n), err == nil
+	},
+}
+
+// header gives a header of the request.
+func (r *request) header(name string) term.Value {
+	if name = traffic.HeaderName(name); name == "Content-Length" {
+		return sizeText.Call(r.world.Input(term.BodySize.Dim()))
+	}
+	if r.headers == nil || strings.Contains(name, "_") && !slices.Contains(r.headers, name) {
+		return term.Value{}
+	}
+	return r.world.Input(term.Header.Named(name))
+}
+
+// headerVariable gives an $http_ variable, which does not tell a dash from an underscore.
+func (r *request) headerVariable(suffix string) term.Value {
+	name := model.HeaderOf(suffix)
+	v := r.header(name)
+	for _, other := range r.headers {
+		if strings.Contains(other, "_") && model.HeaderOf(other) == name {
+			if r.model.Version.AtLeast(catalog.V(1, 23, 0)) {
+				v = term.Join(v, ", ", r.header(other))
+			} else {
+				v = term.IfSet(v, v, r.header(other))
+			}
+		}
+	}
+	return v
+}
+
+var refererParts = term.MustRegex(`(?is)^(?=.{11})https?://(([^/:]*)[^/]*(.*))`)
+
+func (r *request) invalidReferer() term.Value {
+	rules := r.scope.Referers
+	if rules == nil || len(rules.Hosts.Entries)+len(rules.HostRegexes.Entries)+len(rules.Regexes.Entries) == 0 {
+		return term.Value{}
+	}
+	r.stepQuietly(r.scope.Origin("valid_referers"))
+	valid, referer := term.Value{}, r.header("Referer")
+	unless := func(allowed bool) term.Value { return term.Text(map[bool]string{false: "1"}[allowed]) }
+	host, path := term.Lower.Call(term.Group(refererParts, 2, referer)), term.Group(refererParts, 3, referer)
+	byPath := make([]term.Value, len(rules.Paths))
+	for i, prefix := range rules.Paths {
+		if prefix != "" {
+			byPath[i] = term.If(path, term.StartsWith(prefix), valid, term.True)
+		}
+	}
+	byRegex := term.If(host, rules.HostRegexes, valid, term.If(term.Group(refererParts, 1, referer), rules.Regexes, valid, term.True))
+	byHost := term.NewCases(rules.Hosts, byPath...).Select(host, byRegex)
+	return term.IfSet(referer, term.If(referer, term.Matching(refererParts), byHost, unless(rules.Blocked)), unless(rules.None))
+}

@@ -1,0 +1,219 @@
+package eval
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+)
+
+// receive takes the backend's answer.
+func (r *request) receive(pass *model.Pass) phase {
+	d, conf := pass.URL.At, r.scope.Backends[pass.Protocol]
+	status := r.backendStatus()
+	if failure := r.failure(backendFailures); failure != 0 {
+		r.upstream.statuses, r.upstream.headers = term.Join(r.upstream.statuses, " : ", term.Int(failure)), ""
+		return r.fail(failure)
+	}
+	r.upstream.statuses = term.Join(r.upstream.statuses, " : ", status)
+	if pages := r.scope.ErrorPages; conf.Intercept && pages != nil {
+		if code := r.choose(d, status, pages.Table); code != term.NoArm {
+			r.step(r.scope.Origin(pass.Protocol.String()+"_intercept_errors"), "the backend's %d is intercepted", code)
+			if code == 401 {
+				r.response.headers.addHeader(ResponseHeader, challenge.Name, r.backendHeader(challenge.Name))
+			}
+			return r.fail(code)
+		}
+	}
+	if to := r.backendHeader("X-Accel-Redirect"); !conf.IgnoreAccel && r.name == "" && r.isSet(d, to) {
+		return r.accelerate(pass, to)
+	}
+	if r.upstream.headers == term.BackendHeader {
+		for _, name := range r.world.Headers(term.BackendHeader) {
+			if r.passes(pass.Protocol, name) {
+				r.copyHeader(pass, name)
+			}
+		}
+	}
+	return r.send(Backend, status)
+}
+
+// backendStatus gives the status of the backend that the request has just reached.
+func (r *request) backendStatus() term.Value {
+	switch {
+	case r.name == "mirror":
+		return term.Int(200)
+	case r.name != "":
+		r.upstream.headers = term.AuthHeader
+		return r.world.Input(term.AuthStatus.Dim())
+	case r.reachedBackend:
+		return r.world.Input(term.FallbackStatus.Dim())
+	}
+	r.reachedBackend, r.upstream.headers = true, term.BackendHeader
+	return r.world.Input(term.BackendStatus.Dim())
+}
+
+func (r *request) backendHeader(name string) term.Value {
+	if r.upstream.headers == "" {
+		return term.Value{}
+	}
+	return r.world.Input(r.upstream.headers.Named(name))
+}
+
+// passes reports whether a header of the backend reaches the client.
+func (r *request) passes(p model.Protocol, name string) bool {
+	conf := r.scope.Backends[p]
+	for i, list := range [][]model.Field{conf.Show, conf.Hide} {
+		if at := slices.IndexFunc(list, func(f model.Field) bool { return f.Name == name }); at >= 0 {
+			r.stepOn(Field{ResponseHeader, name}, list[at].Value.At, "%s %s", list[at].Value.At.Name, name)
+			return i == 0
+		}
+	}
+	switch name {
+	case "X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset":
+		return false
+	case "Date", "Server":
+		return p.HasParams()
+	case "X-Pad":
+		return p != model.Proxy
+	case "Status":
+		return p != model.FastCGI && p != model.SCGI
+	}
+	return true
+}
+
+func (r *request) copyHeader(pass *model.Pass, name string) {
+	switch v := r.backendHeader(name); name {
+	case "Connection", "Keep-Alive", "Transfer-Encoding", "Content-Length", "Date":
+	case contentType.Name:
+		r.response.contentType = v
+	case location.Name:
+		if pass.Protocol == model.Proxy && !r.scope.RedirectsOff {
+			v = r.rewriteLocation(v, r.scope.Redirects)
+		}
+		r.response.headers.addHeader(ResponseHeader, name, v)
+	case "Set-Cookie", "Refresh":
+		rules := []string{"proxy_cookie_domain", "proxy_cookie_path", "proxy_cookie_flags"}
+		if name == "Refresh" {
+			rules = []string{"proxy_redirect"}
+		}
+		for _, rule := range rules {
+			if text, _ := v.Const(); text != "" && pass.Protocol == model.Proxy && r.scope.Origin(rule) != nil {
+				v = varying(name + " after " + rule)
+			}
+		}
+		fallthrough
+	default:
+		r.response.headers.addHeader(ResponseHeader, name, v)
+	}
+}
+
+// rewriteLocation applies the first rule of proxy_redirect that matches.
+func (r *request) rewriteLocation(v term.Value, rules []model.Redirect) term.Value {
+	if len(rules) == 0 || v.IsEmpty() {
+		return v
+	}
+	rule := rules[0]
+	r.stepQuietlyOn(Redirect.Field(), rule.To.At)
+	if rule.Regex != nil {
+		if !r.is(rule.To.At, v, rule.Regex.Table) {
+			return r.rewriteLocation(v, rules[1:])
+		}
+		r.matched(rule.Regex, v)
+		return r.absolute(r.expand(rule.To))
+	}
+	from := r.redirectPrefix(rule)
+	prefix, known := from.Const()
+	if !known {
+		// The prefix is a piece of the request, and only a Location that a backend sends can tell.
+		rest := r.rewriteLocation(v, rules[1:])
+		replaced := replacePrefix.Call(term.Concat(from, term.Text("\n"), r.expand(rule.To), term.Text("\n"), v))
+		return term.IfSet(replaced, r.absolute(term.Trim(replaced, 1, 0)), rest)
+	}
+	replaced := r.absolute(term.Concat(r.expand(rule.To), term.Trim(v, len(prefix), 0)))
+	return term.IfSet(v, term.If(v, term.StartsWith(prefix), replaced, r.rewriteLocation(v, rules[1:])), term.Value{})
+}
+
+// replacePrefix takes three lines: a prefix, its replacement and a text. It gives "=" and the new text,
+// or "" if the text lacks the prefix.
+var replacePrefix = &term.Func{Name: "replace prefix", Eval: func(lines string) string {
+	from, lines, _ := strings.Cut(lines, "\n")
+	to, text, _ := strings.Cut(lines, "\n")
+	if rest, ok := strings.CutPrefix(text, from); ok && text != "" {
+		return "=" + to + rest
+	}
+	return ""
+}}
+
+func (r *request) redirectPrefix(rule model.Redirect) term.Value {
+	from := r.expand(rule.From)
+	if rule.Default == nil {
+		return from
+	}
+	authority := rule.Default.Fixed.Authority
+	if name, ok := r.UpstreamNames[r.model.Upstreams.Members(authority)]; ok {
+		return term.Text(strings.Replace(rule.From.Prefix(), "//"+authority, "//"+name, 1))
+	}
+	return from
+}
+
+// unsafeURI holds the paths that nginx does not follow.
+var unsafeURI = term.Pattern(`^\z|(^|/)\.\.(/|\z)|\x00`)
+
+// accelerate follows an X-Accel-Redirect.
+func (r *request) accelerate(pass *model.Pass, to term.Value) phase {
+	d := pass.URL.At
+	r.step(d, "the backend answers X-Accel-Redirect: %s", to)
+	for _, name := range []string{"Content-Type", "Set-Cookie", "Content-Disposition", "Cache-Control", "Expires"} {
+		if slices.Contains(r.world.Headers(term.BackendHeader), name) {
+			r.copyHeader(pass, name)
+		}
+	}
+	if r.StopAtAccel {
+		r.effect.Carried = r.carried()
+		return nil
+	}
+	if r.is(d, to, startsWithAt) {
+		return r.jump(d, to)
+	}
+	uri, args := r.splitQuery(d, to)
+	if r.is(d, uri, escapedTarget) {
+		uri = unescape.Call(uri)
+	}
+	if r.is(d, uri, unsafeURI) {
+		return r.fail(404)
+	}
+	r.becomeGET()
+	return r.redirect(d, uri, args)
+}
+
+// carried gives a term that holds all the state that outlives an internal redirect.
+func (r *request) carried() term.Value {
+	flags := fmt.Sprint(r.errorStatus, r.changesLeft, r.inErrorPage, r.bodyDiscarded, r.limited, r.failed, len(r.passwords))
+	values := []term.Value{term.Text(flags), r.method, r.client, r.realIP.done, r.response.location, r.response.contentType, r.upstream.statuses}
+	for _, name := range slices.Sorted(maps.Keys(r.vars)) {
+		values = append(values, term.Text(name), r.vars[name])
+	}
+	for _, fields := range []Fields{r.fields, r.response.headers} {
+		for _, f := range slices.SortedFunc(maps.Keys(fields), Field.Compare) {
+			values = append(values, term.Text(f.String()), fields[f])
+		}
+	}
+	for c := r.captures; c != nil; c = c.earlier {
+		if c.lookup != nil {
+			values = append(values, term.Text(c.lookup.Table.Key()+c.lookup.EachRegex.Key()), c.subject)
+		} else if c.regex.Groups() > 0 {
+			values = append(values, term.Text(c.regex.Key()), c.subject)
+		}
+	}
+	if len(r.server.Named) > 0 && r.is(nil, r.backendHeader("X-Accel-Redirect"), startsWithAt) {
+		values = append(values, term.Text(fmt.Sprint(r.rewritten, r.strayed, r.uriAfterAlias)), r.uri, r.args)
+	}
+	for i, v := range values {
+		values[i] = term.Concat(v, term.Text("\x00"))
+	}
+	return term.Concat(values...)
+}

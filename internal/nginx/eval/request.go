@@ -1,0 +1,176 @@
+package eval
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+)
+
+// maxURIChanges is nginx's limit on rewrites and internal redirects of one request.
+const maxURIChanges = 10
+
+// A request is the main request or a subrequest, in the state that the phases so far have left it in.
+type request struct {
+	*run
+	// name is the directive that made a subrequest. It is empty for the main request.
+	name   string
+	fields Fields
+
+	method, uri, args term.Value
+	scope             *model.Scope
+	// handler is the directive that will make the answer. It is nil where files are served.
+	handler  *syntax.Directive
+	captures *captures
+
+	changesLeft int
+	// uriChanged asks for a new search for the location.
+	uriChanged bool
+	// internal is set by any rewrite or internal redirect.
+	internal bool
+	// rewritten says that the target as sent no longer stands for uri and args.
+	rewritten bool
+	// strayed says that the URI was rewritten and the location kept, so that its prefix means nothing.
+	strayed bool
+	// uriAfterAlias is set by try_files under an alias in a regex location.
+	uriAfterAlias bool
+	bodyDiscarded bool
+	// split holds $fastcgi_script_name and $fastcgi_path_info from their first use to the next redirect.
+	split *[2]term.Value
+	// closed says that the connection was closed with no answer.
+	closed bool
+
+	// inErrorPage keeps an error from getting a page of its own.
+	inErrorPage bool
+	// errorStatus overrides the status of whatever answers. It is 0 if nothing does.
+	errorStatus int
+	response    response
+	// added holds the headers of add_header.
+	added    Fields
+	upstream upstreamState
+}
+
+// A phase does one part of the work, and gives the phase to go on with, or nil at the end.
+type phase func(*request) phase
+
+func newRequest(x *run, fields Fields) *request {
+	return &request{run: x, fields: fields, changesLeft: maxURIChanges, response: response{headers: Fields{}}}
+}
+
+func (r *request) through(p phase) {
+	for p != nil {
+		p = p(r)
+	}
+}
+
+// enter makes a block's configuration the one in force.
+func (r *request) enter(s *model.Scope) {
+	r.scope = s
+	r.effect.Scopes = append(r.effect.Scopes, s)
+	if s.Handler != nil {
+		r.handler = s.Handler
+	}
+}
+
+// changeURI spends one of the request's URI changes, and reports false if there was none left.
+func (r *request) changeURI(d *syntax.Directive) bool {
+	if r.changesLeft--; r.changesLeft < 0 {
+		r.step(d, "the URI has changed %d times: this is a loop", maxURIChanges)
+	}
+	return r.changesLeft >= 0
+}
+
+// redirect starts the request again, in the same server, with another URI.
+func (r *request) redirect(d *syntax.Directive, uri, args term.Value) phase {
+	if !r.changeURI(d) {
+		return r.fail(500)
+	}
+	r.uri, r.args, r.split = uri, args, nil
+	r.internal, r.rewritten, r.strayed, r.uriAfterAlias = true, true, false, false
+	r.step(d, "internal redirect to %s", withQuery(uri, args))
+	return (*request).serverRewrite
+}
+
+// jump goes on in a named location.
+func (r *request) jump(d *syntax.Directive, name term.Value) phase {
+	if !r.changeURI(d) || r.uri.IsEmpty() {
+		return r.fail(500)
+	}
+	i := r.choose(d, name, r.server.ByName)
+	if i == term.NoArm {
+		r.step(d, "there is no location %s", name)
+		return r.fail(500)
+	}
+	r.internal, r.uriChanged, r.handler, r.split = true, false, nil, nil
+	r.step(d, "internal redirect to %s", name)
+	r.enterLocation(r.server.Named[i])
+	return (*request).rewrite
+}
+
+// subrequest runs a subrequest to its end.
+func (r *request) subrequest(d *syntax.Directive, uri string, method, args term.Value) *request {
+	sub := newRequest(r.run, Fields{})
+	sub.name, sub.method, sub.uri, sub.args = d.Name, method, term.Text(uri), args
+	sub.internal, sub.rewritten, sub.bodyDiscarded = true, true, r.bodyDiscarded
+	r.step(d, "subrequest to %s", uri)
+	sub.through((*request).serverRewrite)
+
+	// What the subrequest's backend is sent is behaviour too, though the client never sees it.
+	for f := range r.fields {
+		if f.Group == Setting && strings.HasPrefix(f.Name, sub.settingPrefix(uri)) {
+			delete(r.fields, f)
+		}
+	}
+	for f, v := range sub.upstream.sent {
+		if f.Group != BackendName {
+			r.fields.set(Field{Setting, sub.settingPrefix(uri) + f.String()}, v)
+		}
+	}
+	return sub
+}
+
+func (r *request) settingPrefix(uri string) string {
+	if r.name == "mirror" {
+		return "mirror " + uri + ": "
+	}
+	return r.name + ": "
+}
+
+// failure gives the status of the given failure if it is in the table and has not struck yet, or else 0.
+func (r *request) failure(statuses *term.Table) int {
+	if r.failed || r.name != "" {
+		return 0
+	}
+	status := r.choose(nil, r.world.Input(term.Failure.Dim()), statuses)
+	if status == term.NoArm {
+		return 0
+	}
+	r.failed = true
+	r.step(nil, "nginx fails with %d, as given", status)
+	return status
+}
+
+// The statuses that [traffic.Given] can make nginx fail with, by where they strike.
+var (
+	readFailures    = statusTable(400, 408, 411, 414, 494, 501, 505)
+	limitFailures   = statusTable(429)
+	contentFailures = statusTable(412, 415, 416, 500, 507)
+	backendFailures = statusTable(502, 504)
+)
+
+// CanFailWith reports whether a status is one that a request can be given as its failure.
+func CanFailWith(status int) bool {
+	text := strconv.Itoa(status)
+	return readFailures.Has(text) || limitFailures.Has(text) || contentFailures.Has(text) || backendFailures.Has(text)
+}
+
+// statusTable gives each status an arm with its own number.
+func statusTable(statuses ...int) *term.Table {
+	entries := make([]term.Entry, len(statuses))
+	for i, status := range statuses {
+		entries[i] = term.Entry{Text: strconv.Itoa(status), Arm: status}
+	}
+	return term.NewTable(entries...)
+}

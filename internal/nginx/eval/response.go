@@ -1,0 +1,230 @@
+package eval
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/arg"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// A response is the answer as it is being made.
+type response struct {
+	status, body, contentType term.Value
+	// location is one that nginx made, and may yet make absolute.
+	location term.Value
+	// file is the file that is served, and sought the one that was not found.
+	file, sought term.Value
+	// headers holds the other headers. They outlive an internal redirect.
+	headers Fields
+}
+
+var (
+	extension = term.MustRegex(`[^/]\.([^./]*)\z`)
+	// safeStatuses are those that get expires and add_header without always.
+	safeStatuses = term.OneOf("200", "201", "204", "206", "301", "302", "303", "304", "307", "308")
+	noBody       = term.OneOf("204", "304")
+	noContent    = term.OneOf("204")
+
+	contentType  = Field{ResponseHeader, "Content-Type"}
+	location     = Field{ResponseHeader, "Location"}
+	serverHeader = Field{ResponseHeader, "Server"}
+	cacheControl = Field{ResponseHeader, "Cache-Control"}
+	expires      = Field{ResponseHeader, "Expires"}
+)
+
+// setContentType gives the answer the type of the URI's extension, unless it has one.
+func (r *request) setContentType() {
+	ext := term.Lower.Call(term.Group(extension, 1, r.uri))
+	byName := r.scope.Types.Select(ext, term.Text(r.scope.DefaultType))
+	r.response.contentType = term.IfSet(r.response.contentType, r.response.contentType, byName)
+	r.stepQuietlyOn(contentType, r.scope.Origin("default_type"))
+}
+
+// send runs the header filters and ends the request.
+func (r *request) send(answer Answer, status term.Value) phase {
+	if r.errorStatus != 0 {
+		status = term.Int(r.errorStatus)
+	}
+	r.response.status = status
+	if r.name != "" {
+		return nil
+	}
+	r.doubt(r.scope.Doubts...)
+	r.effect.Answer = answer
+	if answer == Backend {
+		maps.Copy(r.fields, r.upstream.sent)
+	}
+	r.applyExpires()
+	r.addHeaders()
+	r.apply(r.scope, model.Answering)
+
+	res := &r.response
+	r.fields.set(Status.Field(), status)
+	if !res.body.IsEmpty() {
+		r.fields.set(Body.Field(), term.If(r.world.Input(term.Method.Dim()), head, term.Value{}, term.If(status, noBody, term.Value{}, res.body)))
+	}
+	if r.effect.Served = !res.file.IsEmpty(); r.effect.Served {
+		r.fields.set(File.Field(), res.file)
+	} else if answer == Disk {
+		r.fields.set(File.Field(), res.sought)
+	}
+	r.fields.set(Redirect.Field(), term.Join(r.absolute(res.location), ", ", res.headers[location]))
+	delete(res.headers, location)
+	r.fields.set(contentType, r.finalContentType(answer))
+	if res.headers[serverHeader].IsEmpty() || answer != Backend {
+		r.fields.set(serverHeader, r.serverToken())
+	} else {
+		res.headers[serverHeader] = term.IfSet(res.headers[serverHeader], res.headers[serverHeader], r.serverToken())
+	}
+	for f, v := range res.headers {
+		r.fields.addHeader(ResponseHeader, f.Name, v)
+	}
+	for f, v := range r.added {
+		r.fields.addHeader(f.Group, f.Name, v)
+	}
+	return nil
+}
+
+func (r *request) serverToken() term.Value {
+	r.stepQuietlyOn(serverHeader, r.scope.Origin("server_tokens"))
+	if r.scope.HideVersion {
+		return term.Text("nginx")
+	}
+	return term.Text("nginx/" + r.model.Version.String())
+}
+
+// absolute puts the scheme and host before a Location that is a path.
+func (r *request) absolute(to term.Value) term.Value {
+	if to.IsEmpty() {
+		return to
+	}
+	for _, name := range []string{"absolute_redirect", "server_name_in_redirect", "port_in_redirect"} {
+		r.stepQuietlyOn(Redirect.Field(), r.scope.Origin(name))
+	}
+	if r.scope.RelativeRedirect {
+		return to
+	}
+	host, port := r.host, ""
+	switch {
+	case r.scope.NameInRedirect:
+		host = term.Text(r.server.Name)
+	case host.IsEmpty():
+		host, _ = r.connectionVariable("server_addr")
+	}
+	if usual := map[bool]uint16{false: 80, true: 443}[r.socket.TLS]; r.socket.Port != usual && !r.scope.NoRedirectPort {
+		port = ":" + strconv.Itoa(int(r.socket.Port))
+	}
+	origin := term.Concat(term.Text(r.scheme()+"://"), host, term.Text(port))
+	if first := to.Parts()[0]; first.Atom == nil {
+		return term.If(first.Value(), startsWithSlash, term.Concat(origin, to), to)
+	}
+	return term.Concat(term.If(to, startsWithSlash, origin, term.Value{}), to)
+}
+
+var (
+	typeWithCharset = term.Pattern(`(?i); *charset=`)
+	movedStatuses   = term.OneOf("301", "302")
+)
+
+// finalContentType adds the charset.
+func (r *request) finalContentType(answer Answer) term.Value {
+	ct := r.response.contentType
+	if t := r.scope.Charset; t != nil && !ct.IsEmpty() {
+		r.stepQuietlyOn(contentType, t.At)
+		charset := r.expand(*t)
+		suffix := term.If(charset, off, term.Value{}, term.IfSet(charset, term.Concat(term.Text("; charset="), charset), term.Value{}))
+		suffix = term.If(term.Lower.Call(ct), r.scope.CharsetTypes, term.If(ct, typeWithCharset, term.Value{}, suffix), term.Value{})
+		ct = term.Concat(ct, term.If(r.response.status, movedStatuses, term.Value{}, term.IfSet(ct, suffix, term.Value{})))
+	}
+	if answer == Backend && r.errorStatus == 0 {
+		return ct
+	}
+	return term.If(r.response.status, noContent, term.Value{}, ct)
+}
+
+// sentHeader gives a $sent_http_ variable.
+func (r *request) sentHeader(name string) term.Value {
+	f := Field{ResponseHeader, name}
+	v := term.Join(r.response.headers[f], traffic.Separator(name), r.added[f])
+	switch {
+	case f == contentType:
+		return r.response.contentType
+	case f == location:
+		return term.IfSet(r.response.location, r.response.location, v)
+	case Unmodelled(name) && !r.response.status.IsEmpty():
+		return varying("sent_http_" + name)
+	}
+	return v
+}
+
+func (r *request) addHeaders() {
+	r.added = Fields{}
+	status, known := r.response.status.Const()
+	for _, h := range r.scope.Headers {
+		f := Field{ResponseHeader, h.Name}
+		if !h.Always && known && !safeStatuses.Has(status) {
+			r.stepOn(f, h.Value.At, "%s is not added to a %s answer without always", h.Name, status)
+			continue
+		}
+		v := r.expand(h.Value)
+		r.stepOn(f, h.Value.At, "add the header %s: %s", h.Name, v)
+		if !h.Always {
+			v = term.If(r.response.status, safeStatuses, v, term.Value{})
+		}
+		if f == location {
+			r.response.headers.addHeader(ResponseHeader, h.Name, v)
+		} else {
+			r.added.addHeader(ResponseHeader, h.Name, v)
+		}
+	}
+}
+
+// maxAge gives the Cache-Control of an argument of expires, or "" if it sets none.
+var maxAge = &term.Func{Name: "max-age", Eval: func(s string) string {
+	switch s {
+	case "epoch":
+		return "no-cache"
+	case "max":
+		return "max-age=315360000"
+	}
+	d, err := arg.Duration(strings.TrimLeft(s, "+-@"))
+	switch {
+	case err != nil:
+		return ""
+	case s[0] == '-' && d > 0:
+		return "no-cache"
+	}
+	return "max-age=" + strconv.Itoa(int(d.Seconds()))
+}}
+
+var fixedDates = term.NewCases(
+	term.NewTable(term.Entry{Text: "epoch", Arm: 0}, term.Entry{Text: "max", Arm: 1}),
+	term.Text("Thu, 01 Jan 1970 00:00:01 GMT"), term.Text("Thu, 31 Dec 2037 23:55:55 GMT"),
+)
+
+func (r *request) applyExpires() {
+	e := r.scope.Expires
+	if status, known := r.response.status.Const(); e == nil || known && !safeStatuses.Has(status) {
+		return
+	}
+	when := r.expand(e.Value)
+	age := maxAge.Call(when)
+	r.stepOn(cacheControl, e.Value.At, "expires %s", when)
+	clock := varying("time")
+	if e.Modified {
+		clock = varying("modification time")
+	}
+	date := fixedDates.Select(when, term.Concat(clock, term.Text(" "), age))
+	control := term.If(when, startsWithAt, term.Concat(clock, term.Text(" until "), age), age)
+	if e.Modified {
+		control = date
+	}
+	for f, v := range (Fields{expires: date, cacheControl: control}) {
+		old := r.response.headers[f]
+		r.response.headers.set(f, term.If(r.response.status, safeStatuses, term.IfSet(age, v, old), old))
+	}
+}

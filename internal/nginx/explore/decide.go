@@ -1,0 +1,185 @@
+package explore
+
+import (
+	"slices"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/strset"
+)
+
+// In reports whether a value is in a set, and narrows the class so that this holds for all members.
+func (c *Class) In(v term.Value, set strset.Set) bool {
+	for {
+		if p := c.pull(v, set); p.ok {
+			return c.test(p)
+		}
+		v, set = c.peel(v, set)
+		if simpler, ok := c.simplify(v); ok {
+			v = simpler
+			continue
+		}
+		head, tail, cases, ok := c.cases(v, set)
+		if !ok {
+			return c.test(pulled{opaque.Call(v).Atom(), set, true})
+		}
+		for _, k := range cases {
+			if c.In(head, k.Inputs) {
+				return c.In(tail, k.Rest)
+			}
+		}
+		return false
+	}
+}
+
+func (c *Class) test(p pulled) bool {
+	if p.atom == nil {
+		return p.set == c.space.All()
+	}
+	answer, ok := c.branch(func() []option {
+		old := c.boundOf(p.atom)
+		return possible(old, []option{{1, c.narrowed(old, old.set.And(p.set))}, {0, c.narrowed(old, old.set.Minus(p.set))}})
+	})
+	c.impossible = c.impossible || !ok
+	return answer == 1
+}
+
+// simplify makes one choice in a value, or else replaces the atoms that have only one value left.
+func (c *Class) simplify(v term.Value) (term.Value, bool) {
+	if sel := firstSelect(v); sel != nil {
+		return c.force(sel)(v), true
+	}
+	var parts []term.Value
+	for _, p := range v.Parts() {
+		parts = append(parts, c.pin(p.Value()))
+	}
+	pinned := term.Concat(parts...)
+	return pinned, !pinned.Identical(v)
+}
+
+// force makes the choice of a select, and gives the function that puts the result in its place.
+func (c *Class) force(sel *term.Select) func(term.Value) term.Value {
+	return replacing(sel, sel.Value(c.choose(sel.Subject, sel.Table)))
+}
+
+func replacing(old term.Atom, with term.Value) func(term.Value) term.Value {
+	return func(v term.Value) term.Value {
+		return v.Replace(func(a term.Atom) (term.Value, bool) { return with, a.Key() == old.Key() })
+	}
+}
+
+// pin gives the constant that a value is for all members, or else the value.
+func (c *Class) pin(v term.Value) term.Value {
+	if _, known := v.Const(); !known {
+		if text, ok := c.sample(v); ok && c.Always(v, c.space.Literals(text)) {
+			return term.Text(text)
+		}
+	}
+	return v
+}
+
+// Choose implements [eval.World].
+func (c *Class) Choose(v term.Value, t *term.Table) (int, error) { return c.choose(v, t), nil }
+
+func (c *Class) choose(v term.Value, t *term.Table) int {
+	if text, known := v.Const(); known {
+		if arm, err := t.Arm(text); err == nil {
+			return arm
+		}
+	}
+	key := [2]string{v.Key(), t.Key()}
+	arm, ok := c.chosen[key]
+	if !ok {
+		arm = c.chooseAnew(v, t)
+		c.chosen[key] = arm
+	}
+	return arm
+}
+
+func (c *Class) chooseAnew(v term.Value, t *term.Table) int {
+	if len(t.Entries) > 1 {
+		options := c.tableOptions
+		if t.Sort() == term.Regex {
+			options = c.regexOptions
+		}
+		if arm, ok := c.branch(func() []option { return options(v, t) }); ok {
+			return arm
+		}
+		if simpler, ok := c.simplify(v); ok {
+			return c.choose(simpler, t)
+		}
+	}
+	return c.chooseInTurn(v, t)
+}
+
+// chooseInTurn asks about one arm after another. It works for any value.
+func (c *Class) chooseInTurn(v term.Value, t *term.Table) int {
+	if t.Sort() == term.Regex {
+		for _, run := range c.regexRuns(t) {
+			if isFree(run) && c.In(run.free.Call(v), c.space.Literals("1")) || !isFree(run) && c.In(v, run.set) {
+				return run.arm
+			}
+		}
+		return term.NoArm
+	}
+	asked := map[int]bool{}
+	for _, e := range t.Entries {
+		if !asked[e.Arm] {
+			asked[e.Arm] = true
+			if region, _ := c.Region(t, e.Arm); c.In(v, region) {
+				return e.Arm
+			}
+		}
+	}
+	return term.NoArm
+}
+
+// tableOptions finds the arms that a value can take by looking up a member, taking away that arm, and
+// looking up another. Its cost is that of the arms that the class reaches, not of the table. It gives
+// none unless the value depends on one input alone.
+func (c *Class) tableOptions(v term.Value, t *term.Table) []option {
+	inputs := inputsOf(v)
+	if len(inputs) != 1 {
+		return nil
+	}
+	old := c.boundOf(inputs[0])
+	var options []option
+	for rest := old; !rest.member.empty; {
+		text, known := replacing(old.atom, term.Text(rest.member.text))(v).Const()
+		if !known || !rest.member.found {
+			return nil
+		}
+		arm, _ := t.Arm(text)
+		region, _ := c.Region(t, arm)
+		p := c.pull(v, region)
+		if !p.ok || p.atom != nil && p.atom.Key() != old.atom.Key() || !p.set.Has(rest.member.text) {
+			return nil
+		}
+		options = append(options, option{arm, bound{old.atom, old.set.And(p.set), rest.member}})
+		rest = c.narrowed(rest, rest.set.Minus(p.set))
+	}
+	return possible(old, options)
+}
+
+// regexOptions tries the regexes one by one, so that their product is never built.
+func (c *Class) regexOptions(v term.Value, t *term.Table) []option {
+	runs, inputs := c.regexRuns(t), inputsOf(v)
+	if len(inputs) != 1 || slices.ContainsFunc(runs, isFree) {
+		return nil
+	}
+	old := c.boundOf(inputs[0])
+	var options []option
+	rest := old.set
+	for _, run := range runs {
+		p := c.pull(v, run.set)
+		if !p.ok || p.atom != nil && p.atom.Key() != old.atom.Key() {
+			return nil
+		}
+		// Most regexes miss the class altogether, which needs no look at the earlier ones.
+		if c.narrowed(old, old.set.And(p.set)).member.empty {
+			continue
+		}
+		options = append(options, option{run.arm, c.narrowed(old, rest.And(p.set))})
+		rest = rest.Minus(p.set)
+	}
+	return possible(old, append(options, option{term.NoArm, c.narrowed(old, rest)}))
+}

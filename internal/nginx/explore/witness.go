@@ -1,0 +1,221 @@
+package explore
+
+import (
+	"iter"
+	"slices"
+	"strconv"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/strset"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+const (
+	// maxAttempts bounds the requests that one search for a witness builds.
+	maxAttempts = 250
+	// maxRepairs bounds how many narrowings it stacks.
+	maxRepairs = 6
+	// maxGuesses bounds the values that are hashed to hit a bucket. It finds one of 0.05%, 99 times in 100.
+	maxGuesses = 10_000
+)
+
+// Witness looks for a member of the class that accept takes. Finding none proves nothing.
+func (c *Class) Witness(accept func(traffic.Request) bool) (traffic.Request, bool) {
+	s := search{accept: accept}
+	// A free atom gets one narrowing at first, and only then two.
+	for s.patience = 1; s.patience <= 2 && !c.impossible; s.patience++ {
+		s.attempts = maxAttempts
+		if s.try(c, nil) {
+			return s.found, true
+		}
+	}
+	return traffic.Request{}, false
+}
+
+type search struct {
+	accept   func(traffic.Request) bool
+	attempts int
+	patience int
+	found    traffic.Request
+}
+
+// try picks a member for each input. If a free atom then has the wrong value, it narrows the class in
+// ways that may mend that, and tries again. Mended lists the atoms that were narrowed for so far.
+func (s *search) try(c *Class, mended []string) bool {
+	if s.attempts--; s.attempts < 0 {
+		return false
+	}
+	a, ok := c.assign()
+	if !ok {
+		return false
+	}
+	req := a.request()
+	wrong, isWrong := a.firstWrong(req.Given.Files)
+	if !isWrong {
+		s.found = req
+		return s.accept(req)
+	}
+	tries := 0
+	for _, key := range mended {
+		if key == wrong.atom.Key() {
+			tries++
+		}
+	}
+	if tries >= s.patience || len(mended) >= maxRepairs {
+		return false
+	}
+	mended = append(slices.Clip(mended), wrong.atom.Key())
+	for v, set := range a.repairs(wrong) {
+		if text, ok := a.value(v); ok && set.Has(text) {
+			continue
+		}
+		if part := c.With(v, set); part != nil && s.try(part, mended) {
+			return true
+		}
+		if s.attempts < 0 {
+			break
+		}
+	}
+	return false
+}
+
+// firstWrong finds a free atom whose real value is outside its set.
+func (a assignment) firstWrong(files []string) (bound, bool) {
+	for _, b := range a.class.bounds {
+		if file, ok := b.atom.(*term.File); ok {
+			if name, ok := a.value(file.Path); ok && !a.class.someTreeHas(files, name, term.FileKind(b.member.text)) {
+				return b, true
+			}
+		} else if text, ok := a.value(term.Of(b.atom)); ok && !b.set.Has(text) {
+			return b, true
+		}
+	}
+	return bound{}, false
+}
+
+// someTreeHas reports whether a path has a kind for some config. The other then had its own answer.
+func (c *Class) someTreeHas(given []string, name string, kind term.FileKind) bool {
+	for _, m := range c.scenario.Configs {
+		if eval.FileKind(m, given, name) == kind {
+			return true
+		}
+	}
+	return false
+}
+
+// repairs yields values, each with a set to narrow it to, that may give a free atom the right value.
+func (a assignment) repairs(wrong bound) iter.Seq2[term.Value, strset.Set] {
+	c := a.class
+	return func(yield func(term.Value, strset.Set) bool) {
+		switch atom := wrong.atom.(type) {
+		case *term.Call:
+			if !a.inverses(atom, wrong.set, yield) || !a.guesses(atom, wrong.set, yield) {
+				return
+			}
+		case *term.Equal:
+			for _, pair := range [][2]term.Value{{atom.A, atom.B}, {atom.B, atom.A}} {
+				text, ok := a.value(pair[1])
+				set := c.space.Literals(text)
+				if wrong.member.text == "" {
+					set = set.Not()
+				}
+				if ok && !yield(pair[0], set) {
+					return
+				}
+			}
+		}
+		for _, flavour := range flavours {
+			for atom := range term.Of(wrong.atom).Atoms() {
+				if isText(atom) && !yield(term.Of(atom), c.setOf(flavour)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// flavours are the kinds of text that tell nginx's ways of copying a value apart, likeliest first.
+var flavours = func() (tables []*term.Table) {
+	for _, pattern := range []string{
+		`x\z`, `\?x=1\z`, `x/x\z`, `%2F`, `%7E`, `x x`, `//`, `X`, `y\z`, `x\+x`, `x%x`, `x\?x`, `x&x`, `x\.x`, `/\z`,
+		`:\d+\z`, `/x/.*/x`, `1`, `"`, `/\./`, `\?\z`, `\n\z`, `\n.`, `^\z`,
+	} {
+		tables = append(tables, term.Pattern(pattern))
+	}
+	return tables
+}()
+
+// isText reports whether an atom is a piece of text that a client or backend chooses.
+func isText(atom term.Atom) bool {
+	switch a := atom.(type) {
+	case *term.Input:
+		return slices.Contains([]term.Kind{term.Target, term.Path, term.UnmergedPath, term.SNI, term.Header, term.BackendHeader, term.AuthHeader}, a.Kind)
+	case *term.Capture, *term.Slice:
+		return true
+	}
+	return false
+}
+
+var plainResults = []*term.Table{term.Pattern(`^[1-9]\d*\.`), term.Pattern(`^[a-z]`)}
+
+// inverses asks a function for an argument that gives a wanted result.
+func (a assignment) inverses(call *term.Call, wanted strset.Set, yield func(term.Value, strset.Set) bool) bool {
+	c := a.class
+	if call.Func.Inverse == nil {
+		return true
+	}
+	for range 3 {
+		result, ok := c.pickResult(wanted)
+		if !ok {
+			break
+		}
+		if arg, ok := call.Func.Inverse(result); ok && !yield(call.Arg, c.space.Literals(arg)) {
+			return false
+		}
+		wanted = wanted.Minus(c.space.Literals(result))
+	}
+	return true
+}
+
+func (c *Class) pickResult(wanted strset.Set) (string, bool) {
+	if addresses := wanted.And(c.clients(true, true)); c.member(addresses).found {
+		return c.pickClient(addresses)
+	}
+	return c.best(wanted, plainResults...)
+}
+
+// guesses numbers each piece of a function's argument in turn, until the result is a wanted one.
+func (a assignment) guesses(call *term.Call, wanted strset.Set, yield func(term.Value, strset.Set) bool) bool {
+	const hitsPerPiece = 3
+	if call.Func.Inverse != nil {
+		return true
+	}
+	for piece := range call.Arg.Atoms() {
+		in, isInput := piece.(*term.Input)
+		isClient := isInput && in.Kind == term.Client
+		old, ok := a.value(term.Of(piece))
+		if !ok || !isClient && !isText(piece) {
+			continue
+		}
+		for n, hits := 1, 0; n <= maxGuesses && hits < hitsPerPiece; n++ {
+			guess := old + strconv.Itoa(n)
+			if isClient {
+				guess = old[:len(old)-4] + term.Size(int64(n))[12:]
+			}
+			if result, ok := a.value(replacing(piece, term.Text(guess))(term.Of(call))); ok && wanted.Has(result) {
+				if hits++; !yield(term.Of(piece), a.class.space.Literals(guess)) {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
+// Member gives a member of the class if the first try finds one.
+func (c *Class) Member() (traffic.Request, bool) {
+	s := search{accept: func(traffic.Request) bool { return true }, attempts: 1}
+	ok := s.try(c, nil)
+	return s.found, ok
+}

@@ -1,0 +1,196 @@
+// Package model turns a directive tree into listeners, servers and locations, with inheritance
+// resolved and arguments parsed.
+//
+// Nothing in the tree is dropped silently. A directive is either read into a typed field, kept as a
+// [Setting], marked by the catalog as having no effect on requests, or recorded as a [Doubt]. Each
+// server and location has a [Digest] of all that can decide its requests, so that a comparison can
+// pass over what is the same.
+//
+// The package expects a tree that nginx would accept, and reports no errors. A Config never changes
+// once built, and is safe to share.
+package model
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// A Config is the HTTP side of one nginx configuration.
+type Config struct {
+	Version catalog.Version
+	// Tree is what the model was built from.
+	Tree      *syntax.Config
+	HTTP      *Scope
+	Listeners []*Listener
+	Servers   []*Server
+	Upstreams *Upstreams
+	Variables map[string]*Variable
+	// Unmodelled lists the parts that no request of the model reaches, but real traffic may.
+	Unmodelled []Section
+
+	// RequestHeaders and BackendHeaders name the headers that the config reads, sets or hides.
+	RequestHeaders, BackendHeaders []string
+	// ReadsSNI says that some value depends on the name in the TLS handshake.
+	ReadsSNI bool
+	// LateRealIP says that a location has real IP rules of its own, so that $remote_addr can change
+	// after it was first read.
+	LateRealIP bool
+	// Folders are the folders of the tree that files are served from or looked for in, as the config
+	// writes them.
+	Folders []string
+
+	placeholders map[*syntax.Directive]*Doubt
+}
+
+// A Section is a part of the config that can only be compared as a whole.
+type Section struct {
+	// What says which traffic it handles, and Why why that is not modelled.
+	What, Why string
+	Pos       source.Pos
+	Digest    Digest
+}
+
+// A Doubt is something that keeps the requests that meet it from being known in full.
+type Doubt struct {
+	finding.Unknown
+	Kind DoubtKind
+}
+
+// A DoubtKind says how much a doubt hides.
+type DoubtKind uint8
+
+// The kinds of doubt.
+const (
+	// Opaque code or rules run, and can do anything to the request.
+	Opaque DoubtKind = iota
+	// Unmodelled is a value or an answer that the model cannot compute, but that takes the request
+	// nowhere else. The same directives on the way give the same result.
+	Unmodelled
+	// Missing text may hold more directives. The rest is modelled as if it held none.
+	Missing
+	// Placeholder text stands in a value, and is modelled as it is written.
+	Placeholder
+)
+
+func newDoubt(kind DoubtKind, d *syntax.Directive, reason string) *Doubt {
+	return &Doubt{finding.Unknown{Reason: reason, Pos: d.Pos}, kind}
+}
+
+// Placeholder gives the doubt about an unfilled variable in a directive, or nil.
+func (c *Config) Placeholder(d *syntax.Directive) *Doubt { return c.placeholders[d] }
+
+// builder holds what is needed only while a Config is built.
+type builder struct {
+	*Config
+	files *fileIndex
+	// declarations are the zones and caches of the http block, by directive.
+	declarations map[string][]*syntax.Directive
+	// opaqueWorld is what opaque code may depend on beside its own server.
+	opaqueWorld func() Digest
+	regexes     map[regexKey]*Regex
+	// server is the server being built.
+	server *Server
+}
+
+// Build makes the model of a config, as the given version of nginx reads it.
+func Build(tree *syntax.Config, version catalog.Version) *Config {
+	b := &builder{
+		Config: &Config{
+			Version: version, Tree: tree,
+			Variables: map[string]*Variable{}, placeholders: map[*syntax.Directive]*Doubt{},
+		},
+		server:       &Server{},
+		files:        newFileIndex(tree.Files),
+		declarations: map[string][]*syntax.Directive{},
+		regexes:      map[regexKey]*Regex{},
+	}
+	http := &syntax.Directive{Name: "http"}
+	if i := slices.IndexFunc(tree.Directives, named("http")); i >= 0 {
+		http = tree.Directives[i]
+	}
+	b.declare(http.Block)
+	b.opaqueWorld = sync.OnceValue(func() Digest { return b.digestOpaqueWorld(http) })
+	b.defineVariables(http.Block)
+	b.Upstreams = b.upstreams(http.Block)
+	b.HTTP = b.scope(b.defaults(), http, catalog.HTTP)
+	for _, d := range http.Block {
+		if d.Name == "server" {
+			b.Servers = append(b.Servers, b.buildServer(d))
+		}
+	}
+	b.listen()
+	b.mainContext(tree.Directives)
+	for _, d := range b.HTTP.Doubts {
+		if d.Kind == Missing {
+			b.Unmodelled = append(b.Unmodelled, Section{"requests to servers that are not in the tree", d.Reason, d.Pos, b.opaqueWorld()})
+		}
+	}
+	b.Folders = b.files.folders
+	for _, names := range []*[]string{&b.RequestHeaders, &b.BackendHeaders, &b.Folders} {
+		slices.Sort(*names)
+		*names = slices.Compact(*names)
+	}
+	return b.Config
+}
+
+// mainContext records what lies outside the http block and may matter to traffic.
+func (b *builder) mainContext(directives []*syntax.Directive) {
+	for _, d := range directives {
+		spec, known := catalog.Lookup(d.Name, catalog.Main)
+		section := Section{What: "all requests", Pos: d.Pos}
+		switch {
+		case d.Name == "http" || d.Name == "events":
+			continue
+		case d.Name == "include":
+			section.Why = "the included file is not in the tree"
+		case d.HasBlock:
+			section.What, section.Why = d.Name+" connections", "the "+d.Name+" block is not modelled"
+		case known && (spec.Effect == catalog.None || spec.Effect == catalog.Support):
+			continue
+		default:
+			section.Why = "the effect of " + d.Name + " is not modelled"
+		}
+		section.Digest = b.digestText(d)
+		b.Unmodelled = append(b.Unmodelled, section)
+	}
+}
+
+func (b *builder) noteRequestHeader(name string) {
+	b.RequestHeaders = appendNew(b.RequestHeaders, traffic.HeaderName(name))
+}
+
+func (b *builder) noteBackendHeader(name string) {
+	b.BackendHeaders = appendNew(b.BackendHeaders, traffic.HeaderName(name))
+}
+
+// appendNew drops the commonest repeats; Build drops the rest.
+func appendNew(list []string, s string) []string {
+	if slices.Contains(list[max(0, len(list)-32):], s) {
+		return list
+	}
+	return append(list, s)
+}
+
+// HeaderOf gives the header that the end of a variable's name, such as x_real_ip, stands for.
+func HeaderOf(suffix string) string {
+	return traffic.HeaderName(strings.ReplaceAll(suffix, "_", "-"))
+}
+
+func named(name string) func(*syntax.Directive) bool {
+	return func(d *syntax.Directive) bool { return d.Name == name }
+}
+
+// argument gives an argument of a directive, or "" if it has too few.
+func argument(d *syntax.Directive, i int) string {
+	if i < 0 || i >= len(d.Args) {
+		return ""
+	}
+	return d.Args[i]
+}

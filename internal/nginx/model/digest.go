@@ -1,0 +1,244 @@
+package model
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/arg"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+)
+
+// A Digest stands for a part of a config and all that it refers to. Parts with equal digests treat
+// every request alike. The hash is a cryptographic one, since the author of a change is not trusted.
+type Digest [sha256.Size]byte
+
+// String gives enough of the digest to tell two apart.
+func (d Digest) String() string { return hex.EncodeToString(d[:12]) }
+
+func sum(digests ...Digest) Digest {
+	buf := make([]byte, 0, len(digests)*sha256.Size)
+	for _, d := range digests {
+		buf = append(buf, d[:]...)
+	}
+	return sha256.Sum256(buf)
+}
+
+func sumUnordered(digests []Digest) Digest {
+	slices.SortFunc(digests, func(a, b Digest) int { return bytes.Compare(a[:], b[:]) })
+	return sum(digests...)
+}
+
+func digestStrings(texts ...string) Digest { return sha256.Sum256(appendStrings(nil, texts...)) }
+
+func appendStrings(buf []byte, texts ...string) []byte {
+	buf = binary.AppendUvarint(buf, uint64(len(texts)))
+	for _, s := range texts {
+		buf = append(binary.AppendUvarint(buf, uint64(len(s))), s...)
+	}
+	return buf
+}
+
+// digestText covers a directive as it is written, and the files of the tree that it names.
+func (b *builder) digestText(d *syntax.Directive) Digest {
+	return sha256.Sum256(b.appendDirective(nil, d, func(buf []byte, d *syntax.Directive) []byte {
+		for _, word := range d.Args {
+			if content, ok := b.files.content(word); ok {
+				buf = append(buf, content[:]...)
+			}
+		}
+		return buf
+	}))
+}
+
+// digestDirective covers a directive and the variables, upstreams, zones and folders that it names.
+func (b *builder) digestDirective(d *syntax.Directive) Digest {
+	return sha256.Sum256(b.appendDirective(nil, d, b.appendReferences))
+}
+
+func (b *builder) appendDirective(buf []byte, d *syntax.Directive, extra func([]byte, *syntax.Directive) []byte) []byte {
+	buf = appendStrings(appendStrings(buf, d.Name, d.Code), d.Args...)
+	buf = binary.AppendUvarint(extra(buf, d), uint64(len(d.Block)))
+	for _, inner := range d.Block {
+		buf = b.appendDirective(buf, inner, extra)
+	}
+	return buf
+}
+
+func (b *builder) appendReferences(buf []byte, d *syntax.Directive) []byte {
+	var digests []Digest
+	for _, word := range d.Args {
+		if strings.Contains(word, "$") {
+			digests = append(digests, b.digestVariables(word))
+		}
+	}
+	for _, declaration := range b.declarationsOf(d) {
+		digests = append(digests, b.digestDirective(declaration))
+	}
+	switch word := argument(d, 0); {
+	case d.Name == "root" || d.Name == "alias":
+		digests = append(digests, b.files.listing(word))
+	case d.Name == "if":
+		if c, err := arg.ParseCondition(d.Args); err == nil && c.Variable == "" {
+			digests = append(digests, b.files.listing(c.Operand))
+		}
+	case d.Name == "valid_referers":
+		digests = append(digests, digestStrings(b.server.Names...))
+	case !isPass(d) || b.Upstreams == nil:
+	case strings.Contains(ParseURL(word).Authority, "$"):
+		digests = append(digests, b.Upstreams.digest)
+	default:
+		if u := b.Upstreams.Find(ParseURL(word).Authority); u != nil {
+			digests = append(digests, u.digest)
+		}
+	}
+	for _, digest := range digests {
+		buf = append(buf, digest[:]...)
+	}
+	return buf
+}
+
+// digestVariables covers the definitions of the variables in a text.
+func (b *builder) digestVariables(text string) Digest {
+	var digests []Digest
+	for _, name := range variablesIn(text) {
+		digests = append(digests, b.digestVariable(strings.ToLower(name)))
+	}
+	return sum(digests...)
+}
+
+func (b *builder) digestVariable(name string) Digest {
+	v := b.Variables[name]
+	switch {
+	case v == nil && strings.HasPrefix(name, "geoip_"):
+		return b.opaqueWorld()
+	case v == nil:
+		if _, builtin := catalog.LookupVariable(name); !builtin && !arg.IsPlaceholder(strings.ToUpper(name)) {
+			return b.opaqueWorld()
+		}
+		return Digest{}
+	case v.digest != nil && *v.digest == Digest{}:
+		return b.opaqueWorld()
+	case v.digest != nil:
+	case v.Doubt != nil && v.Lookup == nil:
+		v.digest = new(sum(b.digestText(v.At), b.opaqueWorld()))
+	case v.Lookup == nil:
+		v.digest = new(digestStrings("assigned"))
+	default:
+		v.digest = new(Digest{}) // Met again only in a cycle.
+		v.digest = new(b.digestDirective(v.At))
+	}
+	return *v.digest
+}
+
+func (b *builder) digestGroup(g *group) Digest {
+	digests := make([]Digest, len(g.directives))
+	for i, d := range g.directives {
+		digests[i] = b.digestDirective(d)
+		if g.spec == nil || g.spec.Files || g.spec.Effect == catalog.Opaque {
+			digests[i] = sum(digests[i], b.digestText(d))
+		}
+	}
+	return sum(digests...)
+}
+
+// digestScope covers what is in force in a block, and its script with the blocks of its ifs.
+func (b *builder) digestScope(s *Scope) Digest {
+	digests := make([]Digest, 0, len(s.groups)+4)
+	for _, g := range s.groups {
+		digests = append(digests, g.digest)
+	}
+	if s.Origin("root") == nil {
+		digests = append(digests, b.files.listing(s.Root.Path.Prefix()))
+	}
+	if s.HeaderInheritance != "" {
+		for _, h := range s.Headers {
+			digests = append(digests, b.digestDirective(h.Value.At))
+		}
+		digests = append(digests, digestStrings("end of headers"))
+	}
+	if s.Handler != nil {
+		digests = append(digests, digestStrings(s.Handler.Name))
+	}
+	for _, d := range s.Block.Block {
+		switch d.Name {
+		case "rewrite", "return", "set", "break", "if", "limit_except":
+			digests = append(digests, b.digestDirective(d))
+		}
+	}
+	for _, inner := range s.Script {
+		if block, ok := inner.(*If); ok && block.Scope != nil {
+			digests = append(digests, b.digestScope(block.Scope))
+		}
+	}
+	return sum(digests...)
+}
+
+func (b *builder) digestLocation(l *Location) Digest {
+	digests := []Digest{digestStrings(l.Block.Args...), b.digestScope(l.Scope), digestLocations(l.Nested.All)}
+	if l.Except != nil {
+		digests = append(digests, b.digestScope(l.Except))
+	}
+	return sum(digests...)
+}
+
+// digestLocations ignores the order of locations, but for regexes and names, of which the first wins.
+func digestLocations(locations []*Location) Digest {
+	var ordered, unordered []Digest
+	seen := map[string]bool{}
+	for _, l := range locations {
+		if l.Kind == arg.LocationRegex {
+			ordered = append(ordered, l.Digest)
+		} else if !seen[l.Key()] {
+			unordered, seen[l.Key()] = append(unordered, l.Digest), true
+		}
+	}
+	return sum(sum(ordered...), sumUnordered(unordered))
+}
+
+func (b *builder) digestServer(s *Server) {
+	s.Entry = sum(digestStrings(b.Version.String(), s.Name), b.digestScope(s.Scope), sum(s.unread...))
+	if slices.ContainsFunc(s.AllDoubts, func(d *Doubt) bool { return d.Kind == Opaque || d.Kind == Missing }) {
+		// What we cannot read may use any variable or upstream.
+		s.Entry = sum(s.Entry, b.opaqueWorld())
+	}
+	s.Hidden = digestLocations(s.Named)
+	for _, l := range s.Locations.All {
+		if l.HasInternal() {
+			s.Hidden = sum(s.Hidden, l.Digest)
+		}
+	}
+	s.Digest = sum(s.Entry, digestLocations(s.Locations.All), digestLocations(s.Named))
+}
+
+// digestOpaqueWorld covers what code that we cannot read may depend on: all of the main and http levels
+// that is not known to be idle, the files named there, and the scripts in the tree.
+func (b *builder) digestOpaqueWorld(http *syntax.Directive) Digest {
+	var digests []Digest
+	for _, d := range slices.Concat(b.Tree.Directives, http.Block) {
+		spec, known := catalog.Lookup(d.Name, catalog.Main|catalog.HTTP)
+		idle := known && spec.Effect == catalog.None && d.Name != "include" && d.Name != "env"
+		if !idle && d.Name != "server" && d.Name != "http" && d.Name != "events" && d.Name != "stream" {
+			digests = append(digests, b.digestText(d))
+		}
+	}
+	var extensions []string
+	walk(http.Block, func(d *syntax.Directive) {
+		switch {
+		case strings.Contains(d.Name, "_lua") || strings.HasPrefix(d.Name, "lua_"):
+			extensions = appendNew(extensions, ".lua")
+		case strings.HasPrefix(d.Name, "js_"):
+			extensions = appendNew(appendNew(extensions, ".js"), ".mjs")
+		case strings.HasPrefix(d.Name, "perl"):
+			extensions = appendNew(appendNew(extensions, ".pm"), ".pl")
+		}
+		if spec, ok := catalog.Lookup(d.Name, catalog.Server|catalog.Location); ok && (spec.Effect == catalog.Support || spec.Effect == catalog.Defines) {
+			digests = append(digests, b.digestText(d))
+		}
+	})
+	return sum(sum(digests...), b.files.scripts(extensions))
+}

@@ -1,0 +1,224 @@
+package model
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/arg"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// A Listener is one address and port, with the servers that share it.
+type Listener struct {
+	// Addr is unspecified for a wildcard.
+	Addr netip.AddrPort
+	At   *syntax.Directive
+	// TLS, ProxyProtocol and the options hold for all the servers if one listen directive asks.
+	TLS, ProxyProtocol, DualStack bool
+	// Options are the parameters that no request shows, such as http2.
+	Options []string
+
+	Servers []*Server
+	Default *Server
+	// DefaultAt is the listen directive that makes Default the default.
+	DefaultAt *syntax.Directive
+	// Names and Regexes send a host to the index of its server in Servers and ByRegex.
+	Names, Regexes *term.Table
+	ByRegex        []NameRegex
+	// Doubts are about servers that may listen here, or have other names than we know.
+	Doubts []*Doubt
+
+	explicitDefault bool
+}
+
+// A NameRegex is one regex of a server_name.
+type NameRegex struct {
+	*Regex
+	Server *Server
+}
+
+// Listener gives the listener that takes a connection, or nil if it is refused. The server's address
+// may be invalid, and then only wildcards count.
+func (c *Config) Listener(server netip.Addr, port uint16, ipv4 bool) *Listener {
+	var wildcard, dual *Listener
+	for _, l := range c.Listeners {
+		switch addr := l.Addr.Addr(); {
+		case l.Addr.Port() != port:
+		case addr == server:
+			return l
+		case addr.IsUnspecified() && addr.Is4() == ipv4:
+			wildcard = l
+		case addr.IsUnspecified() && l.DualStack:
+			dual = l
+		}
+	}
+	if wildcard != nil {
+		return wildcard
+	}
+	return dual
+}
+
+// Serves reports whether a server names the request's host on its port.
+func (c *Config) Serves(w traffic.Wire) bool {
+	l := c.Listener(w.Server, w.Port, w.Client.Is4())
+	if l == nil {
+		return false
+	}
+	host, _, _ := strings.Cut(term.Lower.Apply(w.Headers[0].Value), ":")
+	host = strings.TrimSuffix(host, ".")
+	return l.Names.Has(host) || l.Regexes.Has(host)
+}
+
+// listen builds the listeners of all servers.
+func (b *builder) listen() {
+	byAddr := map[netip.AddrPort]*Listener{}
+	var unplaced []*Doubt
+	for _, s := range b.Servers {
+		sockets, doubt := b.sockets(s)
+		if doubt != nil {
+			unplaced = append(unplaced, doubt)
+		}
+		for _, socket := range sockets {
+			l := byAddr[socket.Addr]
+			if l == nil {
+				l = &Listener{Addr: socket.Addr, At: socket.at, Default: s, DefaultAt: socket.at}
+				byAddr[l.Addr] = l
+				b.Listeners = append(b.Listeners, l)
+			}
+			l.add(s, socket)
+		}
+	}
+	for _, l := range b.Listeners {
+		l.Doubts = slices.Clip(unplaced)
+		b.nameServers(l)
+	}
+	b.HTTP.Doubts = slices.Concat(b.HTTP.Doubts, unplaced)
+}
+
+type socket struct {
+	arg.Listen
+	at *syntax.Directive
+}
+
+// sockets gives the TCP addresses that a server listens on. A server that is reached in any other way
+// is recorded as unmodelled, and one that could be anywhere gives a doubt.
+func (b *builder) sockets(s *Server) (sockets []socket, doubt *Doubt) {
+	var quic []socket
+	listens := false
+	for _, d := range s.Block.Block {
+		if d.Name != "listen" {
+			continue
+		}
+		listens = true
+		l, err := arg.ParseListen(d.Args)
+		if strings.EqualFold(l.Host, "localhost") {
+			l.Host, l.Addr = "", netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), l.Addr.Port())
+		}
+		switch {
+		case err != nil || b.placeholderIn(d) != "":
+			doubt = b.unreadable([]*syntax.Directive{d}, err)
+			b.unplaced(s, d, doubt.Reason)
+		case l.Unix != "":
+			b.unplaced(s, d, "requests on a unix socket are not modelled")
+		case l.Host != "":
+			doubt = newDoubt(Missing, d, "the address of "+l.Host+" is not known")
+			b.unplaced(s, d, doubt.Reason)
+		case l.QUIC:
+			quic = append(quic, socket{l, d})
+		default:
+			sockets = append(sockets, socket{l, d})
+		}
+	}
+	for _, q := range quic {
+		// HTTP/3 beside TCP is a second way to the same server.
+		if i := slices.IndexFunc(sockets, func(s socket) bool { return s.Addr == q.Addr }); i >= 0 {
+			sockets[i].Options = append(slices.Clip(sockets[i].Options), "quic")
+		} else {
+			b.unplaced(s, q.at, "requests that arrive only over QUIC are not modelled")
+		}
+	}
+	if !listens {
+		sockets = []socket{{arg.Listen{Addr: netip.AddrPortFrom(netip.IPv4Unspecified(), 80)}, s.Block}}
+	}
+	return sockets, doubt
+}
+
+func (b *builder) unplaced(s *Server, d *syntax.Directive, why string) {
+	b.Unmodelled = append(b.Unmodelled, Section{
+		What: "requests for " + d.Name + " " + strings.Join(d.Args, " "), Why: why, Pos: d.Pos,
+		Digest: sum(s.Digest, b.digestText(d), digestStrings(s.Names...)),
+	})
+}
+
+func (l *Listener) add(s *Server, socket socket) {
+	l.Servers = append(l.Servers, s)
+	if socket.Default && !l.explicitDefault {
+		l.Default, l.DefaultAt, l.explicitDefault = s, socket.at, true
+	}
+	l.TLS = l.TLS || socket.SSL
+	l.ProxyProtocol = l.ProxyProtocol || socket.ProxyProtocol
+	l.DualStack = l.DualStack || socket.DualStack
+	for _, option := range socket.Options {
+		if option == "quic" || strings.HasPrefix(option, "so_keepalive=") {
+			l.Options = append(l.Options, option)
+		}
+	}
+	if socket.HTTP2 {
+		l.Options = append(l.Options, "http2")
+	}
+	if socket.ProxyProtocol {
+		l.Options = append(l.Options, "proxy_protocol")
+	}
+	slices.Sort(l.Options)
+	l.Options = slices.Compact(l.Options)
+}
+
+// nameServers builds a listener's tables of names.
+func (b *builder) nameServers(l *Listener) {
+	if d := l.Default.Origin("ssl"); d != nil && strings.EqualFold(argument(d, 0), "on") {
+		l.TLS = true
+	}
+	var names hostNames
+	var regexes []term.Entry
+	for i, s := range l.Servers {
+		for _, name := range s.Names {
+			pattern, isRegex := strings.CutPrefix(name, "~")
+			if doubt := b.unknownName(s, name); doubt != nil {
+				l.Doubts = append(l.Doubts, doubt)
+			} else if !isRegex {
+				names.add(name, i)
+			} else if re, err := b.regex(pattern, pattern != term.Lower.Apply(pattern)); err == nil {
+				regexes = append(regexes, term.Entry{Match: term.Regex, Regex: re.Regexp, Arm: len(l.ByRegex)})
+				l.ByRegex = append(l.ByRegex, NameRegex{re, s})
+			}
+		}
+	}
+	l.Names, l.Regexes = term.NewTable(names.entries...), term.NewTable(regexes...)
+}
+
+// unknownName gives a doubt if a server's name is filled in only when nginx is deployed.
+func (b *builder) unknownName(s *Server, name string) *Doubt {
+	if !slices.ContainsFunc(variablesIn(name), func(v string) bool { return arg.IsPlaceholder(v) || v == "hostname" }) {
+		return nil
+	}
+	d := s.NameDirective(name)
+	doubt := newDoubt(Missing, d, name+" is not filled in")
+	b.unplaced(s, d, doubt.Reason)
+	return doubt
+}
+
+// NameDirective gives the server_name directive that has a name, or else the first, or else the block.
+func (s *Server) NameDirective(name string) *syntax.Directive {
+	found := s.Block
+	for _, d := range slices.Backward(s.Block.Block) {
+		if d.Name == "server_name" {
+			if found = d; slices.Contains(d.Args, name) {
+				break
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,155 @@
+package model
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/arg"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+)
+
+// A Location is a location block.
+type Location struct {
+	*Scope
+	arg.Location
+	Regex  *Regex
+	Nested Locations
+	// Methods holds the methods that limit_except names, and Except is the scope of all others.
+	// Both are nil without limit_except.
+	Methods *term.Table
+	Except  *Scope
+	Digest  Digest
+}
+
+// Locations are the locations of one block, other than the named ones.
+type Locations struct {
+	All []*Location
+	// Static sends a path to the index of its [Match] in ByStatic.
+	Static   *term.Table
+	ByStatic []Match
+	// Regexes sends a path to the index of its location in ByRegex.
+	Regexes *term.Table
+	ByRegex []*Location
+}
+
+// A Match is the exact or prefix location of a path.
+type Match struct {
+	*Location
+	// AddSlash says that the path is the location's less the last slash, and is redirected to it.
+	AddSlash bool
+}
+
+// Key identifies which paths the location asks for.
+func (l *Location) Key() string {
+	switch l.Kind {
+	case arg.LocationRegex:
+		return "~" + l.Regex.Key()
+	case arg.LocationExact:
+		return "=" + l.Path
+	default:
+		return " " + l.Path
+	}
+}
+
+// HasInternal reports whether the location, or one inside it, is internal.
+func (l *Location) HasInternal() bool {
+	return l.Internal || slices.ContainsFunc(l.Nested.All, (*Location).HasInternal)
+}
+
+// locations builds the locations in a scope's block. It gives the named ones apart.
+func (b *builder) locations(parent *Scope) (all Locations, named []*Location) {
+	for _, d := range parent.Block.Block {
+		if d.Name != "location" {
+			continue
+		}
+		l, err := b.location(parent, d)
+		switch {
+		case err != nil || b.placeholderIn(d) != "":
+			b.server.doubt(b.unreadable([]*syntax.Directive{d}, err))
+			b.server.unread = append(b.server.unread, b.digestText(d))
+		case l.Kind == arg.LocationNamed:
+			named = append(named, l)
+		default:
+			all.All = append(all.All, l)
+		}
+	}
+	all.index()
+	return all, named
+}
+
+func (b *builder) location(parent *Scope, d *syntax.Directive) (l *Location, err error) {
+	l = &Location{}
+	if l.Location, err = arg.ParseLocation(d.Args); err != nil {
+		return nil, err
+	}
+	if l.Kind == arg.LocationRegex {
+		if l.Regex, err = b.regex(l.Path, l.Caseless); err != nil {
+			return nil, err
+		}
+	}
+	l.Scope = b.scope(parent, d, catalog.Location)
+	if i := slices.IndexFunc(d.Block, named("limit_except")); i >= 0 {
+		l.Methods, l.Except = exceptedMethods(d.Block[i]), b.scope(l.Scope, d.Block[i], catalog.LimitExcept)
+	}
+	l.Nested, _ = b.locations(l.Scope)
+	if l.Kind == arg.LocationRegex {
+		l.Nested.Static = nil // nginx builds no prefix tree inside a regex location.
+	}
+	l.Digest = b.digestLocation(l)
+	return l, nil
+}
+
+func exceptedMethods(d *syntax.Directive) *term.Table {
+	var methods []string
+	for _, m := range d.Args {
+		if methods = append(methods, strings.ToUpper(m)); strings.EqualFold(m, "GET") {
+			methods = append(methods, "HEAD")
+		}
+	}
+	slices.Sort(methods)
+	return term.OneOf(slices.Compact(methods)...)
+}
+
+// index builds the tables. Either is nil if it would be empty.
+func (ls *Locations) index() {
+	var static, regexes []term.Entry
+	add := func(match term.Match, path string, m Match) {
+		static = append(static, term.Entry{Match: match, Text: path, Arm: len(ls.ByStatic)})
+		ls.ByStatic = append(ls.ByStatic, m)
+	}
+	byPath := map[string]Match{}
+	for _, l := range ls.All {
+		switch l.Kind {
+		case arg.LocationRegex:
+			regexes = append(regexes, term.Entry{Match: term.Regex, Regex: l.Regex.Regexp, Arm: len(ls.ByRegex)})
+			ls.ByRegex = append(ls.ByRegex, l)
+			continue
+		case arg.LocationExact:
+			add(term.Exact, l.Path, Match{Location: l})
+		default:
+			add(term.Prefix, l.Path, Match{Location: l})
+		}
+		// An exact and a prefix location of one path share a node in nginx's tree: either can ask for
+		// the redirect, and the exact one then makes it.
+		node := byPath[l.Path]
+		if node.Location == nil || l.Kind == arg.LocationExact {
+			node.Location = l
+		}
+		node.AddSlash = node.AddSlash || l.Passes != [protocols]*Pass{}
+		byPath[l.Path] = node
+	}
+	for _, l := range ls.All {
+		bare, hasSlash := strings.CutSuffix(l.Path, "/")
+		if node := byPath[l.Path]; node.Location == l && node.AddSlash && hasSlash && byPath[bare].Location == nil {
+			add(term.Exact, bare, node)
+		}
+	}
+	if static != nil {
+		ls.Static = term.NewTable(static...)
+	}
+	if regexes != nil {
+		ls.Regexes = term.NewTable(regexes...)
+	}
+}

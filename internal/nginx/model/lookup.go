@@ -1,0 +1,201 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/arg"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+)
+
+// A Lookup is a map, geo or split_clients block.
+type Lookup struct {
+	// Key is nil for a geo on the client's address.
+	Key *Template
+	// Table takes the key in lower case for a map, as a [term.Addr] for a geo, and as a hash in eight
+	// hexadecimal digits for split_clients. Its arms index Values, and Lines has the line of each entry.
+	Table *term.Table
+	Lines []*syntax.Directive
+	// Regexes is tried after Table, and has the same arms. EachRegex has an arm for each entry.
+	// Both are nil if there is no regex.
+	Regexes, EachRegex *term.Table
+	RegexLines         []*syntax.Directive
+	Values             []Template
+	Default            Template
+
+	Volatile, Hostnames bool
+	// NamedGroups says that a regex assigns variables when it matches.
+	NamedGroups bool
+	// Proxies says when a geo reads X-Forwarded-For.
+	Proxies RealIP
+	// Cases and RegexCases pair the tables with Values. They are nil unless all values are constant.
+	Cases, RegexCases *term.Cases
+
+	arms map[string]int
+}
+
+func (b *builder) lookup(d *syntax.Directive) (*Lookup, error) {
+	l := &Lookup{Default: Template{At: d}, arms: map[string]int{}}
+	if len(d.Args) > 1 {
+		l.Key = new(b.template(d, d.Args[0]))
+	}
+	read := map[string]func(*Lookup, []*syntax.Directive) error{"map": b.readMap, "geo": readGeo, "split_clients": readSplit}[d.Name]
+	if err := read(l, slices.DeleteFunc(slices.Clone(d.Block), named("include"))); err != nil {
+		return nil, err
+	}
+	values := make([]term.Value, len(l.Values))
+	for i, t := range l.Values {
+		text, ok := t.Const()
+		if !ok || b.placeholders[t.At] != nil {
+			return l, nil
+		}
+		values[i] = term.Text(text)
+	}
+	l.Cases = term.NewCases(l.Table, values...)
+	if l.Regexes != nil {
+		l.RegexCases = term.NewCases(l.Regexes, values...)
+	}
+	return l, nil
+}
+
+// arm gives the arm of a line's value. Lines with the same value share one.
+func (l *Lookup) arm(line *syntax.Directive, parse func(*syntax.Directive, string) Template) int {
+	text := argument(line, 0)
+	if _, ok := l.arms[text]; !ok {
+		l.arms[text] = len(l.Values)
+		l.Values = append(l.Values, parse(line, text))
+	}
+	return l.arms[text]
+}
+
+func literalAt(d *syntax.Directive, text string) Template {
+	t := literal(text)
+	t.At = d
+	return t
+}
+
+func (b *builder) readMap(l *Lookup, lines []*syntax.Directive) error {
+	var names hostNames
+	var regexes, each []term.Entry
+	for _, line := range lines {
+		switch pattern, isRegex := strings.CutPrefix(line.Name, "~"); {
+		case len(line.Args) == 0:
+			l.Volatile = l.Volatile || line.Name == "volatile"
+			l.Hostnames = l.Hostnames || line.Name == "hostnames"
+		case slices.ContainsFunc(variablesIn(line.Name), b.isPlaceholder):
+			return fmt.Errorf("%s is not filled in", line.Name)
+		case line.Name == "default":
+			l.Default = b.template(line, line.Args[0])
+		case isRegex:
+			pattern, caseless := strings.CutPrefix(pattern, "*")
+			re, err := b.regex(pattern, caseless)
+			if err != nil {
+				return err
+			}
+			regexes = append(regexes, term.Entry{Match: term.Regex, Regex: re.Regexp, Arm: l.arm(line, b.template)})
+			each = append(each, term.Entry{Match: term.Regex, Regex: re.Regexp, Arm: len(each)})
+			l.NamedGroups = l.NamedGroups || len(re.Names()) > 0
+			l.RegexLines = append(l.RegexLines, line)
+		case l.Hostnames:
+			names.add(strings.TrimPrefix(line.Name, `\`), l.arm(line, b.template))
+		default:
+			names.put(term.Entry{Text: term.Lower.Apply(strings.TrimPrefix(line.Name, `\`)), Arm: l.arm(line, b.template)})
+		}
+		for len(l.Lines) < len(names.entries) {
+			l.Lines = append(l.Lines, line)
+		}
+	}
+	l.Table = term.NewTable(names.entries...)
+	if regexes != nil {
+		l.Regexes, l.EachRegex = term.NewTable(regexes...), term.NewTable(each...)
+	}
+	return nil
+}
+
+func readGeo(l *Lookup, lines []*syntax.Directive) error {
+	var proxies, ranges []span
+	networks := map[netip.Prefix]span{}
+	for _, line := range lines {
+		var err error
+		var p netip.Prefix
+		switch line.Name {
+		case "ranges":
+		case "volatile":
+			l.Volatile = true
+		case "proxy_recursive":
+			l.Proxies.Recursive = true
+		case "default":
+			l.Default = literalAt(line, argument(line, 0))
+			delete(networks, netip.PrefixFrom(netip.IPv4Unspecified(), 0))
+			delete(networks, netip.PrefixFrom(netip.IPv6Unspecified(), 0))
+		case "proxy":
+			if p, err = arg.Prefix(argument(line, 0)); err == nil {
+				proxies = append(proxies, spanOf(p, 0, nil))
+			}
+		case "delete":
+			p, err = arg.Prefix(argument(line, 0))
+			delete(networks, p)
+		default:
+			if low, high, ok := addressRange(line.Name); ok {
+				ranges = append(ranges, span{low, high, l.arm(line, literalAt), line})
+			} else if p, err = arg.Prefix(line.Name); err == nil {
+				networks[p] = spanOf(p, l.arm(line, literalAt), line)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// A later range wins, and so does a longer prefix.
+	slices.Reverse(ranges)
+	for _, p := range slices.SortedFunc(maps.Keys(networks), func(a, b netip.Prefix) int {
+		return cmp.Or(b.Bits()-a.Bits(), a.Addr().Compare(b.Addr()))
+	}) {
+		ranges = append(ranges, networks[p])
+	}
+	l.Table, l.Lines = paint(ranges)
+	if proxies != nil {
+		l.Proxies.Header = "x-forwarded-for"
+		l.Proxies.Trusted, _ = paint(proxies)
+	}
+	return nil
+}
+
+func addressRange(s string) (low, high netip.Addr, ok bool) {
+	from, to, _ := strings.Cut(s, "-")
+	low, err1 := netip.ParseAddr(from)
+	high, err2 := netip.ParseAddr(to)
+	return low, high, err1 == nil && err2 == nil
+}
+
+func readSplit(l *Lookup, lines []*syntax.Directive) error {
+	var entries []term.Entry
+	var low uint64
+	for _, line := range lines {
+		end := uint64(math.MaxUint32) + 1
+		if line.Name != "*" {
+			percent, err := strconv.ParseFloat(strings.TrimSuffix(line.Name, "%"), 64)
+			if err != nil {
+				return err
+			}
+			end = low + uint64(math.Round(percent*100))*math.MaxUint32/10000
+		}
+		if end > low {
+			entries = append(entries, term.Entry{Match: term.Range, Text: Hash(uint32(low)), High: Hash(uint32(end - 1)), Arm: l.arm(line, literalAt)})
+			l.Lines = append(l.Lines, line)
+		}
+		low = end
+	}
+	l.Table = term.NewTable(entries...)
+	return nil
+}
+
+// Hash writes a hash as the table of split_clients takes it.
+func Hash(h uint32) string { return fmt.Sprintf("%08x", h) }

@@ -1,0 +1,197 @@
+package model
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+)
+
+// A Setting is a directive that affects requests in a way that no single probe shows.
+type Setting struct {
+	Name  string
+	Value Template
+}
+
+// A Stage is the part of a request's life that a setting applies to. A request that does not get
+// there is not affected by it.
+type Stage uint8
+
+// The stages. Those of the protocols come first: see [Protocol.Stage].
+const (
+	Handshake Stage = iota + Stage(protocols)
+	Limiting
+	Password
+	Resolving
+	Serving
+	Answering
+	stages
+)
+
+// Stage gives the stage of talking to a backend.
+func (p Protocol) Stage() Stage { return Stage(p) }
+
+// Settings holds the settings of a scope by stage. Those at their default are left out, but for the
+// timeouts of backends.
+type Settings [stages][]Setting
+
+func stageOf(spec *catalog.Directive) Stage {
+	module := strings.TrimPrefix(spec.Module, "http_")
+	for p := range protocols {
+		if module == p.String() {
+			return p.Stage()
+		}
+	}
+	switch module {
+	case "ssl":
+		return Handshake
+	case "limit_req", "limit_conn":
+		return Limiting
+	case "auth_basic":
+		return Password
+	case "autoindex", "gzip_static", "brotli_static", "dav", "fancyindex":
+		return Serving
+	}
+	switch {
+	case strings.HasPrefix(spec.Name, "resolver"):
+		return Resolving
+	case strings.HasPrefix(spec.Name, "open_file_cache"), slices.Contains([]string{"etag", "disable_symlinks"}, spec.Name):
+		return Serving
+	}
+	return Answering
+}
+
+func isMainTimeout(name string) bool {
+	_, rest, _ := strings.Cut(name, "_")
+	return rest == "connect_timeout" || rest == "read_timeout" || rest == "send_timeout"
+}
+
+func (b *builder) mainTimeouts() Settings {
+	var settings Settings
+	for p := range protocols {
+		for _, what := range []string{"_connect_timeout", "_read_timeout", "_send_timeout"} {
+			if spec, ok := catalog.Lookup(p.String()+what, catalog.HTTP); ok {
+				settings[p] = append(settings[p], Setting{spec.Name, literal(spec.Canonical(spec.Default(b.Version)))})
+			}
+		}
+	}
+	return settings
+}
+
+func (b *builder) isDefault(spec *catalog.Directive, args []string) bool {
+	def := spec.Default(b.Version)
+	return def != nil && spec.Canonical(def) == spec.Canonical(args)
+}
+
+// setting records a group as a setting, with the zone or cache that it names.
+func (b *builder) setting(s *Scope, g *group) {
+	first, list := g.directives[0], &s.Settings[stageOf(g.spec)]
+	declarer := declarerOf(g.name)
+	*list = slices.DeleteFunc(slices.Clone(*list), func(old Setting) bool { return old.Name == g.name || old.Name == declarer })
+	if len(g.directives) == 1 && b.isDefault(g.spec, first.Args) && !isMainTimeout(g.name) {
+		return
+	}
+	var texts, declared []string
+	at := first
+	for _, d := range g.directives {
+		texts = append(texts, b.settingText(g.spec, d))
+		for _, declaration := range b.declarationsOf(d) {
+			declared, at = append(declared, strings.Join(declaration.Args, " ")), declaration
+		}
+	}
+	value := literal(strings.Join(texts, "; "))
+	if value.At = first; g.spec.Variables {
+		value = b.settingTemplate(first, value.Prefix())
+	}
+	*list = append(*list, Setting{g.name, value})
+	if declared != nil {
+		*list = append(*list, Setting{declarer, b.settingTemplate(at, strings.Join(declared, "; "))})
+	}
+}
+
+// settingText spells a directive's arguments. A file of the tree counts by its content, not its name,
+// and a secret is never spelled out.
+func (b *builder) settingText(spec *catalog.Directive, d *syntax.Directive) string {
+	switch {
+	case d.HasBlock || spec.Module == "http_secure_link" && d.Name != "secure_link":
+		return "sha256:" + b.digestText(d).String()
+	case len(d.Args) == 0:
+		return "on"
+	case !spec.Files:
+		return spec.Canonical(d.Args)
+	}
+	words := slices.Clone(d.Args)
+	for i, word := range words {
+		if content, ok := b.files.content(word); ok {
+			words[i] = "sha256:" + content.String()
+		} else if strings.HasPrefix(word, "data:") && !strings.Contains(word, "$") {
+			words[i] = "sha256:" + digestStrings(word).String()
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// settingTemplate parses text for display: a lone dollar is text, and an address is readable.
+func (b *builder) settingTemplate(d *syntax.Directive, text string) Template {
+	old := b.placeholders[d]
+	t := b.template(d, strings.ReplaceAll(text, "binary_remote_addr", "remote_addr"))
+	if old == nil {
+		delete(b.placeholders, d)
+	}
+	return t
+}
+
+// declarerOf gives the directive that declares what a directive names, or "".
+func declarerOf(name string) string {
+	switch {
+	case name == "limit_req" || name == "limit_conn":
+		return name + "_zone"
+	case strings.HasSuffix(name, "_cache"):
+		return name + "_path"
+	}
+	return ""
+}
+
+func isDeclaration(name string) bool {
+	return name == "limit_req_zone" || name == "limit_conn_zone" || strings.HasSuffix(name, "_cache_path")
+}
+
+// zoneOf gives the name of the zone that a directive declares or uses.
+func zoneOf(d *syntax.Directive) string {
+	for _, word := range d.Args {
+		if key, value, _ := strings.Cut(word, "="); key == "zone" || key == "keys_zone" {
+			name, _, _ := strings.Cut(value, ":")
+			return name
+		}
+	}
+	return argument(d, 0)
+}
+
+func (b *builder) declare(http []*syntax.Directive) {
+	for _, d := range http {
+		if isDeclaration(d.Name) {
+			b.declarations[d.Name] = append(b.declarations[d.Name], d)
+		}
+	}
+}
+
+// declarationsOf gives the declarations that a directive may name.
+func (b *builder) declarationsOf(d *syntax.Directive) []*syntax.Directive {
+	var found []*syntax.Directive
+	for _, declaration := range b.declarations[declarerOf(d.Name)] {
+		if zone := zoneOf(d); zone == zoneOf(declaration) || strings.Contains(zone, "$") {
+			found = append(found, declaration)
+		}
+	}
+	return found
+}
+
+// IsSetting reports whether a directive that is not at its default shows among an outcome's settings.
+func IsSetting(name string) bool {
+	if name == "upstream" || name == "listen" || isDeclaration(name) || alsoSetting[name] {
+		return true
+	}
+	spec, known := catalog.Lookup(name, catalog.HTTP|catalog.Server|catalog.Location)
+	return known && spec.Effect == catalog.Request && readers[groupName(name)] == nil && !structural[name] && !unmodelled[name]
+}

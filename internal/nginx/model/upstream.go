@@ -1,0 +1,135 @@
+package model
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/arg"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+)
+
+// An Upstream is a group of backends: an upstream block, or the one that a pass makes of host:port.
+type Upstream struct {
+	Name string
+	// Block is nil for one that a pass makes.
+	Block *syntax.Directive
+	// Members says in one canonical text who the backends are and how they are chosen.
+	Members Template
+	Doubt   *Doubt
+	digest  Digest
+}
+
+// Upstreams holds the upstreams that a pass with variables can name without a resolver.
+type Upstreams struct {
+	All []*Upstream
+	// ByName sends a name in lower case to its index in All.
+	ByName *term.Table
+	digest Digest
+}
+
+// Find gives the upstream of a name, or nil.
+func (us *Upstreams) Find(name string) *Upstream {
+	if i, _ := us.ByName.Arm(term.Lower.Apply(name)); i != term.NoArm {
+		return us.All[i]
+	}
+	return nil
+}
+
+// Members gives a text that is the same for two names of the same backends.
+func (us *Upstreams) Members(name string) string {
+	if u := us.Find(name); u != nil && u.Block != nil {
+		return u.Members.Prefix()
+	}
+	return name
+}
+
+func (b *builder) upstreams(http []*syntax.Directive) *Upstreams {
+	us := &Upstreams{}
+	var names []term.Entry
+	var digests []Digest
+	seen := map[string]bool{}
+	add := func(u *Upstream) {
+		if name := term.Lower.Apply(u.Name); !seen[name] {
+			seen[name] = true
+			names = append(names, term.Entry{Text: name, Arm: len(us.All)})
+			us.All, digests = append(us.All, u), append(digests, u.digest)
+		}
+	}
+	for _, d := range http {
+		if d.Name == "upstream" {
+			add(b.upstream(d))
+		}
+	}
+	walk(http, func(d *syntax.Directive) {
+		if isPass(d) && !strings.Contains(argument(d, 0), "$") {
+			name := ParseURL(argument(d, 0)).Authority
+			add(&Upstream{Name: name, Members: literal(name), digest: digestStrings(name)})
+		}
+	})
+	us.ByName, us.digest = term.NewTable(names...), sumUnordered(digests)
+	return us
+}
+
+func (b *builder) upstream(block *syntax.Directive) *Upstream {
+	u := &Upstream{Name: argument(block, 0), Block: block}
+	var servers, options []string
+	ordered := false
+	for _, d := range block.Block {
+		spec, known := catalog.Lookup(d.Name, catalog.Upstream)
+		switch {
+		case d.Name == "server":
+			servers = append(servers, member(d))
+		case d.Name == "include":
+			u.Doubt = newDoubt(Missing, d, "the included "+argument(d, 0)+" is not in the tree")
+			options = append(options, "include "+argument(d, 0))
+		case !known || spec.Effect == catalog.Opaque:
+			u.Doubt = newDoubt(Opaque, d, "what "+d.Name+" does to a request is not modelled")
+			options = append(options, d.Name+" "+sum(b.digestText(d), b.opaqueWorld()).String())
+		case spec.Effect == catalog.Request && !b.isDefault(spec, d.Args):
+			options = append(options, strings.TrimSpace(d.Name+" "+spec.Canonical(d.Args)))
+			ordered = ordered || strings.HasSuffix(d.Name, "hash")
+		}
+	}
+	if !ordered {
+		slices.Sort(servers)
+	}
+	slices.Sort(options)
+	text := strings.Join(append([]string{strings.Join(servers, ", ")}, options...), "; ")
+	u.Members = b.settingTemplate(block, text)
+	u.digest = sum(digestStrings(u.Name, text), b.digestVariables(text))
+	return u
+}
+
+// member spells a server line without its default parameters.
+func member(d *syntax.Directive) string {
+	var words []string
+	for _, word := range d.Args[min(1, len(d.Args)):] {
+		if value, ok := strings.CutPrefix(word, "fail_timeout="); ok {
+			if timeout, err := arg.Duration(value); err == nil {
+				word = "fail_timeout=" + timeout.String()
+			}
+		}
+		if !slices.Contains([]string{"weight=1", "max_fails=1", "fail_timeout=10s", "max_conns=0"}, word) {
+			words = append(words, word)
+		}
+	}
+	slices.Sort(words)
+	address := argument(d, 0)
+	if !strings.HasPrefix(address, "unix:") && strings.LastIndex(address, ":") <= strings.LastIndex(address, "]") {
+		address += ":80"
+	}
+	return strings.Join(append([]string{address}, words...), " ")
+}
+
+// walk visits directives at any depth, but not the lines of a block that holds data.
+func walk(directives []*syntax.Directive, visit func(*syntax.Directive)) {
+	for _, d := range directives {
+		visit(d)
+		switch d.Name {
+		case "server", "location", "if", "limit_except":
+			walk(d.Block, visit)
+		}
+	}
+}
