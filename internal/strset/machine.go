@@ -10,6 +10,7 @@ import (
 // A machine is the program of a regex, with what is known about each instruction.
 type machine struct {
 	*pcre.Program
+	source   *pcre.Regexp
 	hash     uint64
 	prospect []prospect
 	groups   map[int]*group
@@ -45,7 +46,8 @@ func (sp *Space) machine(re *pcre.Regexp) (*machine, error) {
 	if prog.ReadsCaptures {
 		return nil, fmt.Errorf("%w: back-reference or condition on a group", ErrUnsupported)
 	}
-	m := &machine{Program: prog, hash: mixString(0, re.Key())}
+	sp.spend(len(prog.Insts))
+	m := &machine{Program: prog, source: re, hash: mixString(0, re.Key())}
 	m.survey()
 	m.origin = sp.origin(m)
 	m.matching = sp.thread(thread{machine: m, context: m.origin, task: task{pc: m.Start}})

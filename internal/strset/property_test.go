@@ -17,6 +17,19 @@ func TestMatchingAgreesWithTheMatcher(t *testing.T) {
 	}
 }
 
+func TestAPatternEqualsTheUnionOfItsCases(t *testing.T) {
+	g := newSampler(t, 10)
+	for range rounds / 4 {
+		pattern := "(" + g.regex(1).String() + ")(" + g.regex(1).String() + `|a+/|\nb*A|^/+|bb+$)(?:` + g.regex(0).String() + ")"
+		re := kit{g.sp, t}.compile(pattern)
+		whole := g.must(g.sp.Matching(re))
+		g.check(sample{Set{g.sp, g.sp.unfold(whole.n)}, fmt.Sprintf("%q", re), whole.Has})
+		if re.Cases() == nil {
+			t.Fatalf("%q is not split", re)
+		}
+	}
+}
+
 func TestCapturingFollowsThePriorityOfPaths(t *testing.T) {
 	g := newSampler(t, 2)
 	for i := range rounds {

@@ -1,6 +1,7 @@
 package strset
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -39,23 +40,18 @@ func (sp *Space) CapturingAt(re *pcre.Regexp, group, skip, drop int) (Set, error
 // SameCapture returns the subjects that both a and b match, with group ga of
 // the one at the same span as group gb of the other, or with both empty.
 func (sp *Space) SameCapture(a *pcre.Regexp, ga int, b *pcre.Regexp, gb int) (Set, error) {
-	spans, blanks := sp.all, sp.All()
-	for i, re := range []*pcre.Regexp{a, b} {
-		group := []int{ga, gb}[i]
-		span, err := sp.tracking(re, group, tracker{})
-		if err != nil {
-			return Set{}, err
-		}
-		blank, err := sp.Capturing(re, group, sp.Literals(""))
-		if err != nil {
-			return Set{}, err
-		}
-		spans, blanks = sp.and(spans, span), blanks.And(blank)
-	}
 	if a.Key() == b.Key() && ga == gb {
 		return sp.Matching(a)
 	}
-	return blanks.Or(Set{sp, sp.beforeSpan(spans, anywhere, sp.all)}), nil
+	blank := tracker{want: sp.word(""), good: true}
+	spanA, errSpanA := sp.tracking(a, ga, tracker{})
+	spanB, errSpanB := sp.tracking(b, gb, tracker{})
+	blankA, errBlankA := sp.tracking(a, ga, blank)
+	blankB, errBlankB := sp.tracking(b, gb, blank)
+	if err := cmp.Or(errSpanA, errSpanB, errBlankA, errBlankB); err != nil {
+		return Set{}, err
+	}
+	return Set{sp, sp.or(sp.and(blankA, blankB), sp.beforeSpan(sp.and(spanA, spanB), anywhere, sp.all))}, nil
 }
 
 // tracking returns the subjects that re matches with the group as t wants it.

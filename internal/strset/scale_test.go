@@ -2,6 +2,7 @@ package strset
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -15,6 +16,7 @@ var workloads = []workload{
 	{"300 regex locations", func(k kit) { k.locations(300) }},
 	{"600 user agents", kit.userAgents},
 	{"600 user agents in one regex", kit.oneAlternation},
+	{"40 attack patterns in one regex", kit.loopsInBranches},
 	{"2000 literals and suffixes", kit.hosts},
 	{"50000 ranges", kit.addresses},
 	{"counted repeats", kit.counts},
@@ -68,7 +70,7 @@ func (k kit) empty(s Set) {
 
 // name makes distinct words of which none holds another.
 func name(i int) string {
-	letters := []byte(fmt.Sprintf("%06d", i*7919%1000000))
+	letters := fmt.Appendf(nil, "%06d", i*7919%1000000)
 	for j, digit := range letters {
 		letters[j] = 'a' + (digit-'0'+byte(5*j))%26
 	}
@@ -102,12 +104,24 @@ func (k kit) userAgents() {
 	}
 }
 
-func (k kit) oneAlternation() {
-	list := name(1)
-	for i := 2; i < 600; i++ {
-		list += "|" + name(i)
+func branches(count int, branch func(i int) string) string {
+	list := make([]string, count)
+	for i := range list {
+		list[i] = branch(i + 1)
 	}
+	return strings.Join(list, "|")
+}
+
+func (k kit) oneAlternation() {
+	list := branches(599, name)
 	before, after := k.re("(?i)("+list+")"), k.re("(?i)("+list+"|"+name(0)+")")
+	k.inhabited(after.Minus(before))
+	k.empty(before.Minus(after))
+}
+
+func (k kit) loopsInBranches() {
+	list := branches(39, func(i int) string { return name(i) + ".*" + name(i+100) })
+	before, after := k.re("("+list+`)\(`), k.re("("+list+`|concat.*)\(`)
 	k.inhabited(after.Minus(before))
 	k.empty(before.Minus(after))
 }

@@ -46,11 +46,11 @@ func (g *Generator) Subject(limit int) string {
 
 // Pattern returns a pattern with groups nested at most depth deep.
 func (g *Generator) Pattern(depth int) string {
-	pattern := g.sequence(depth)
+	branches := []string{g.sequence(depth)}
 	for g.IntN(4) == 0 {
-		pattern += "|" + g.sequence(depth)
+		branches = append(branches, g.sequence(depth))
 	}
-	return pattern
+	return strings.Join(branches, "|")
 }
 
 func (g *Generator) sequence(depth int) string {
@@ -84,16 +84,16 @@ func (g *Generator) item(depth int) string {
 }
 
 func (g *Generator) lookbehind(depth int) string {
-	body := ""
+	var body strings.Builder
 	for range 1 + g.IntN(3) {
 		switch g.IntN(8) {
 		case 0:
-			body += g.lookbehind(0)
+			body.WriteString(g.lookbehind(0))
 		case 1:
-			body += "(?=" + g.Pattern(max(depth-1, 0)) + ")"
+			body.WriteString("(?=" + g.Pattern(max(depth-1, 0)) + ")")
 		default:
-			body += g.Pick("a", "b", ".", "/", `\w`, "^", "$", `\b`, "|", "(a|b)", "a{2}", "(?>a|/)")
+			body.WriteString(g.Pick("a", "b", ".", "/", `\w`, "^", "$", `\b`, "|", "(a|b)", "a{2}", "(?>a|/)"))
 		}
 	}
-	return g.Pick("(?<=", "(?<!") + body + ")"
+	return g.Pick("(?<=", "(?<!") + body.String() + ")"
 }
