@@ -20,7 +20,7 @@ const templateSuffix = ".template"
 type included struct {
 	file  *File
 	stock []*Directive
-	// name is the path that err is about.
+	// name is the name in the tree, links and all, or else the path as it is written.
 	name string
 	err  error
 }
@@ -49,6 +49,11 @@ func (l *loader) resolve(written string) resolution {
 	if !ok {
 		r = l.lookUp(written)
 		l.resolved[written] = r
+		for _, item := range r.items {
+			if item.file != nil && item.name != "" {
+				l.included[item.name], l.included[item.file.name] = true, true
+			}
+		}
 	}
 	return r
 }
@@ -102,6 +107,7 @@ func (l *loader) lookUpGlob(written string) resolution {
 	if available := path.Join(dir, "../sites-available"); path.Base(dir) == "sites-enabled" && !l.layout.exists(dir) && l.layout.exists(available) {
 		dir, r.assumed = available, true
 	}
+	l.globbed[dir] = true
 	names, err := l.layout.glob(dir, pattern)
 	if err != nil {
 		return unread(written, err)

@@ -41,8 +41,13 @@ type layout struct {
 	roots []string
 }
 
-func newLayout(fsys fs.FS, dir string, roots []string) *layout {
-	l := &layout{Files: Files{FS: fsys, Dir: dir}, home: path.Dir(roots[0]), roots: roots}
+func newLayout(fsys fs.FS, roots []string, fragment bool) *layout {
+	home := path.Dir(roots[len(roots)-1])
+	dir := home
+	if base := path.Base(home); fragment && (IsDropIn(base) || base == "sites-available") {
+		dir = path.Dir(home)
+	}
+	l := &layout{Files: Files{FS: fsys, Dir: dir}, home: home, roots: roots}
 	for _, at := range confRoots {
 		l.Mounts = append(l.Mounts, Mount{At: at, Dir: dir})
 	}

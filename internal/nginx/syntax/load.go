@@ -25,11 +25,7 @@ func (r *Reader) Load(scope Scope, names ...string) (*Config, []finding.Finding)
 	if scope == ScopeUnknown {
 		scope = r.scopeOf(names[0])
 	}
-	dir := path.Dir(names[0])
-	if base := path.Base(dir); scope != ScopeMain && (IsDropIn(base) || base == "sites-available") {
-		dir = path.Dir(dir)
-	}
-	layout := newLayout(r.fsys, dir, names)
+	layout := newLayout(r.fsys, names, scope != ScopeMain)
 	known := len(layout.Mounts)
 	cfg, findings := newLoader(r, layout, scope).load(scope, names)
 	if len(layout.Mounts) > known {
@@ -39,12 +35,28 @@ func (r *Reader) Load(scope Scope, names ...string) (*Config, []finding.Finding)
 	return cfg, finding.Sort(findings)
 }
 
+// Follow gives the file that Load would read for a name, and its name without links. If worth is
+// not nil it is asked first, and a file that it refuses is not read: there is then no File and no error.
+func (r *Reader) Follow(name string, worth func(origin string, size int64) bool) (string, *File, error) {
+	l := newLoader(r, newLayout(r.fsys, []string{name}, true), ScopeHTTP)
+	if worth != nil {
+		if origin, info, err := l.layout.follow(name); err == nil && (info.IsDir() || info.Mode().IsRegular() && !worth(origin, info.Size())) {
+			return origin, nil, nil
+		}
+	}
+	found := l.open(name)
+	if found.err != nil {
+		return "", nil, found.err
+	}
+	return found.file.name, found.file, nil
+}
+
 func (r *Reader) scopeOf(name string) Scope {
-	root := newLoader(r, newLayout(r.fsys, path.Dir(name), []string{name}), ScopeMain).open(name)
-	if root.err != nil || root.file.dump != nil && len(root.file.dump.sections) > 1 {
+	_, file, err := r.Follow(name, nil)
+	if err != nil || file.IsDump() {
 		return ScopeMain
 	}
-	scope := ScopeOf(root.file.Directives)
+	scope := ScopeOf(file.Directives)
 	switch {
 	case path.Base(name) == "nginx.conf" && (scope == ScopeUnknown || scope == ScopeBesideHTTP):
 		return ScopeMain
@@ -70,15 +82,16 @@ type loader struct {
 	halted bool
 
 	// emptyGlobs holds the absolute globs that matched nothing.
-	emptyGlobs []*Directive
-	sources    map[string]bool
-	findings   []finding.Finding
+	emptyGlobs                 []*Directive
+	sources, included, globbed map[string]bool
+	findings                   []finding.Finding
 }
 
 func newLoader(r *Reader, layout *layout, scope Scope) *loader {
 	return &loader{
 		reader: r, layout: layout, fragment: scope != ScopeMain,
-		resolved: map[string]resolution{}, spliced: map[spliceKey]spliced{}, sources: map[string]bool{},
+		resolved: map[string]resolution{}, spliced: map[spliceKey]spliced{},
+		sources: map[string]bool{}, included: map[string]bool{}, globbed: map[string]bool{},
 	}
 }
 
@@ -93,8 +106,13 @@ func (l *loader) load(scope Scope, names []string) (*Config, []finding.Finding) 
 	if l.dump != nil && !l.halted {
 		l.reportUnusedSections(names[0])
 	}
-	return &Config{Directives: directives, Fragment: l.fragment, Files: l.layout.Files, Sources: slices.Sorted(maps.Keys(l.sources))}, l.findings
+	return &Config{
+		Directives: directives, Fragment: l.fragment, Files: l.layout.Files,
+		Sources: sorted(l.sources), Included: sorted(l.included), Globbed: sorted(l.globbed),
+	}, l.findings
 }
+
+func sorted(set map[string]bool) []string { return slices.Sorted(maps.Keys(set)) }
 
 func (l *loader) spliceRoots(scope Scope, names []string) []*Directive {
 	in := inBlock

@@ -20,6 +20,7 @@ func (p *parser) luaBlock(d *Directive) {
 	}
 	d.Code = p.text[p.i : p.i+n]
 	p.advance(p.i + n + 1)
+	d.CloseLine = p.line
 }
 
 // luaLength gives the offset of the "}" that closes the Lua code at the start of text. Braces in

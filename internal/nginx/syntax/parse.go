@@ -145,10 +145,14 @@ func (p *parser) closeBlock(d, parent *Directive) bool {
 	case parent == nil:
 		p.fail(RuleBraces, at, `unexpected "}"`, p.extraBraceHint())
 	}
-	if p.recovering && parent != nil {
+	if parent == nil {
+		return false
+	}
+	parent.CloseLine = at.Line
+	if p.recovering {
 		p.noteIndent(parent, at)
 	}
-	return parent != nil
+	return true
 }
 
 func (p *parser) endOfFile(d, parent *Directive) {

@@ -41,6 +41,9 @@ type File struct {
 	dump *dump
 }
 
+// IsDump reports whether the file is the output of nginx -T, with more in it than a main file.
+func (f *File) IsDump() bool { return f.dump != nil && len(f.dump.sections) > 1 }
+
 // NewReader gives a Reader of the files in fsys.
 func NewReader(fsys fs.FS) *Reader {
 	return &Reader{fsys: fsys, files: map[string]func() (*File, error){}}
@@ -107,4 +110,19 @@ func linkText(text string) string {
 		return ""
 	}
 	return text
+}
+
+// FirstWord gives the first word of a file, of which head is the start, or reports that the file is
+// the output of nginx -T. It tells cheaply whether a file may be a config at all.
+func FirstWord(head []byte) (word string, dump bool) {
+	text, _ := decode("", head)
+	if startsAsDump(text) {
+		return "", true
+	}
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			return line[:strings.IndexAny(line+" ", " \t{;")], false
+		}
+	}
+	return "", false
 }

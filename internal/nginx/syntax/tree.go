@@ -22,6 +22,8 @@ type Directive struct {
 	Code string
 	// Pos is where the name starts. End is the ";" or "{", whose line is the one that nginx reports.
 	Pos, End source.Pos
+	// CloseLine is the line of the "}" that ends the block, in the file of End. It is 0 without one.
+	CloseLine int
 }
 
 // A Config is one whole nginx configuration.
@@ -33,8 +35,9 @@ type Config struct {
 	Fragment bool
 	// Files is where the config's paths lead.
 	Files Files
-	// Sources names the files of the tree that were read, in order of name.
-	Sources []string
+	// Sources names the files of the tree that were read, links among them. Included names those
+	// that an include led to, and Globbed the folders that a glob searched. All are sorted.
+	Sources, Included, Globbed []string
 }
 
 // Files maps the paths that a config names onto a source tree.

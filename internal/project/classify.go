@@ -1,0 +1,200 @@
+package project
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
+)
+
+// A role is what a file is to discovery.
+type role int
+
+const (
+	// foreign is a file of another program, or a template.
+	foreign role = iota
+	// snippet is nginx's, but means something only where it is included.
+	snippet
+	// locations is a snippet that would make a server by itself.
+	locations
+	// settings holds directives of the http block that other blocks take too.
+	settings
+	// definitions holds what only the http block takes, but no server: upstreams, maps, zones.
+	definitions
+	// servers holds server blocks.
+	servers
+	// unreadable is named like a config, but is too large, a device, or a link out of the tree.
+	unreadable
+	// whole is a main file or a dump.
+	whole
+)
+
+// A candidate is a file that may be nginx's.
+type candidate struct {
+	name, folder string
+	role         role
+	directives   []*syntax.Directive
+	// origin is the name without links.
+	origin string
+}
+
+func (c *candidate) base() string { return path.Base(c.name) }
+
+// headSize is how much is read of a file to see whether the rest is worth reading. It is room for a
+// licence and a long introduction before the first directive.
+const headSize = 16 << 10
+
+// classify works out the role of a file.
+func classify(tree *source.Tree, reader *syntax.Reader, name string) *candidate {
+	c := &candidate{name: name, folder: folderName(tree, name), origin: name}
+	named := namedLikeConfig(c.base(), c.folder)
+	origin, file, err := reader.Follow(name, func(origin string, size int64) bool {
+		return named && size <= headSize || startsLikeNginx(tree.FS, origin, named)
+	})
+	switch {
+	case err != nil && (named && !errors.Is(err, fs.ErrPermission) || errors.Is(err, syntax.ErrTooLarge)):
+		c.role = unreadable
+	case file != nil:
+		c.origin, c.directives, c.role = origin, file.Directives, roleOf(file)
+	}
+	if c.base() == "nginx.conf" && (c.role == unreadable || file != nil && isMainByName(file, c.role)) && !syntax.IsDropIn(c.folder) {
+		c.role = whole
+	}
+	return c
+}
+
+// isMainByName reports whether a file called nginx.conf is a target although it does not look like one.
+func isMainByName(file *syntax.File, r role) bool {
+	return r < servers && !hasRule(file.Findings, syntax.RuleTemplate) && (r != foreign || len(file.Directives) == 0 || !isForeign(file.Directives))
+}
+
+func hasRule(findings []finding.Finding, rule string) bool {
+	return slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Rule == rule })
+}
+
+// startsLikeNginx judges a file by its head. A file that is named like a config only must not be
+// another program's; any other has to start with a directive.
+func startsLikeNginx(fsys fs.FS, name string, named bool) bool {
+	f, err := fsys.Open(name)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	head, err := io.ReadAll(io.LimitReader(f, headSize))
+	if err != nil {
+		return false
+	}
+	if named {
+		directives, _ := syntax.Parse(name, head)
+		return len(directives) <= 1 || !isForeign(directives)
+	}
+	word, dump := syntax.FirstWord(head)
+	return dump || isKnown(word)
+}
+
+func isKnown(name string) bool {
+	_, ok := catalog.Lookup(name, catalog.Anywhere)
+	return ok
+}
+
+func roleOf(file *syntax.File) role {
+	directives := file.Directives
+	broken := finding.HasError(file.Findings)
+	switch {
+	case file.IsDump():
+		return whole
+	case hasRule(file.Findings, syntax.RuleTemplate), isForeign(directives):
+		return foreign
+	case slices.ContainsFunc(directives, func(d *syntax.Directive) bool { return isTopBlock(d, broken) }):
+		return whole
+	case slices.ContainsFunc(directives, func(d *syntax.Directive) bool { return isServer(d, broken) }),
+		hasRule(file.Findings, syntax.RuleBraces) && has(directives, "listen", "server_name"):
+		return servers
+	case fits(directives, catalog.HTTP) && slices.ContainsFunc(directives, isDefinition):
+		return definitions
+	case fits(directives, catalog.HTTP):
+		return settings
+	case has(directives, "location") && fits(directives, catalog.Server):
+		return locations
+	}
+	return snippet
+}
+
+func isTopBlock(d *syntax.Directive, broken bool) bool {
+	return (d.HasBlock || broken) && slices.Contains([]string{"events", "http", "stream", "mail"}, d.Name)
+}
+
+// isServer also recognises a server whose "{" is missing, or whose name is misspelt.
+func isServer(d *syntax.Directive, broken bool) bool {
+	if d.Name == "server" {
+		return d.HasBlock || broken && (len(d.Args) == 0 || isKnown(d.Args[0]))
+	}
+	return d.HasBlock && !syntax.IsTable(d.Name) && d.Name != "location" && d.Name != "if" && has(d.Block, "listen", "server_name")
+}
+
+func isDefinition(d *syntax.Directive) bool {
+	_, inServer := catalog.Lookup(d.Name, catalog.Server)
+	return isKnown(d.Name) && !inServer
+}
+
+func has(directives []*syntax.Directive, names ...string) bool {
+	return slices.ContainsFunc(directives, func(d *syntax.Directive) bool { return slices.Contains(names, d.Name) })
+}
+
+// fits reports whether all the directives that the catalog knows may stand in a context.
+func fits(directives []*syntax.Directive, in catalog.Context) bool {
+	return !slices.ContainsFunc(directives, func(d *syntax.Directive) bool {
+		spec, ok := catalog.Lookup(d.Name, in)
+		return isKnown(d.Name) && (!ok || d.Name == "server" && spec.Block != d.HasBlock)
+	})
+}
+
+// isForeign reports whether a file reads more like another program's than like nginx's. Many have
+// blocks called server or http, so it is the words in them that decide.
+func isForeign(directives []*syntax.Directive) bool {
+	// enough is a lead that no file of the other kind would give up.
+	const enough = 50
+	lead := 0
+	var weigh func([]*syntax.Directive)
+	weigh = func(block []*syntax.Directive) {
+		for _, d := range block {
+			if lead >= enough || lead <= -enough {
+				return
+			}
+			lead += evidence(d)
+			if !syntax.IsTable(d.Name) {
+				weigh(d.Block)
+			}
+		}
+	}
+	weigh(directives)
+	return lead < 0
+}
+
+// evidence is positive for a directive that speaks for nginx, and negative for one that speaks against.
+func evidence(d *syntax.Directive) int {
+	switch {
+	case isAssignment(d), strings.HasPrefix(d.Name, "<"), strings.HasPrefix(d.Name, "["):
+		return -4
+	case d.Recovered && d.End.Line > d.Pos.Line+2 && !d.HasBlock:
+		return -2 // Line after line without a ";".
+	case isKnown(d.Name):
+		return 2
+	}
+	return -1
+}
+
+// isAssignment recognises "key = value", "key=value", "key: value" and "key => value".
+func isAssignment(d *syntax.Directive) bool {
+	if d.Name == "location" {
+		return false
+	}
+	return strings.Contains(d.Name, "=") || strings.HasSuffix(d.Name, ":") || len(d.Args) > 0 && slices.Contains([]string{"=", ":", "=>", "+="}, d.Args[0])
+}

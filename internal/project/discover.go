@@ -1,0 +1,187 @@
+package project
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
+)
+
+// A unit is a target that has been read but not validated.
+type unit struct {
+	name  string
+	scope syntax.Scope
+	// files are one main file, or fragments in the order in which they are read.
+	files []string
+
+	config   *syntax.Config
+	findings []finding.Finding
+}
+
+func loadUnits(ctx context.Context, reader *syntax.Reader, units []*unit) error {
+	return parallel(ctx, units, func(_ int, u *unit) { u.config, u.findings = reader.Load(u.scope, u.files...) })
+}
+
+// discover finds and reads the targets of a tree: first the main files, then what none of them includes.
+func discover(ctx context.Context, tree *source.Tree) ([]*unit, error) {
+	reader := syntax.NewReader(tree.FS)
+	if tree.Only != "" {
+		units := []*unit{{name: nameOf(tree.Only), scope: scopeOfNamed(reader, tree.Only), files: []string{tree.Only}}}
+		return units, loadUnits(ctx, reader, units)
+	}
+	names, err := listFiles(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	candidates := make([]*candidate, len(names))
+	if err := parallel(ctx, names, func(i int, name string) { candidates[i] = classify(tree, reader, name) }); err != nil {
+		return nil, err
+	}
+	mains, err := loadMains(ctx, reader, candidates)
+	if err != nil {
+		return nil, err
+	}
+	rest := unclaimed(candidates, mains)
+	fragments, err := loadFragments(ctx, reader, rest, mains)
+	if err != nil || len(mains)+len(fragments) > 0 {
+		return append(mains, fragments...), err
+	}
+	units := lastResort(rest)
+	return units, loadUnits(ctx, reader, units)
+}
+
+// nameOf gives the name of a target that is one file.
+func nameOf(file string) string {
+	if path.Base(file) == "nginx.conf" {
+		return path.Dir(file)
+	}
+	return file
+}
+
+// scopeOfNamed finds a block for a snippet that the user named. For any other file it leaves the
+// choice to the reader.
+func scopeOfNamed(reader *syntax.Reader, name string) syntax.Scope {
+	file, err := reader.File(name)
+	switch {
+	case err != nil || name == "nginx.conf" || syntax.ScopeOf(file.Directives) != syntax.ScopeUnknown || fits(file.Directives, catalog.HTTP):
+		return syntax.ScopeUnknown
+	case fits(file.Directives, catalog.Server):
+		return syntax.ScopeServer
+	case fits(file.Directives, catalog.Location):
+		return syntax.ScopeLocation
+	case fits(file.Directives, catalog.Main):
+		return syntax.ScopeBesideHTTP
+	}
+	return syntax.ScopeUnknown
+}
+
+func loadMains(ctx context.Context, reader *syntax.Reader, candidates []*candidate) ([]*unit, error) {
+	var mains []*unit
+	for _, c := range candidates {
+		// A link to a main file is another name for that target, unless it is the nginx.conf.
+		if c.role == whole && (c.origin == c.name || c.base() == "nginx.conf") {
+			mains = append(mains, &unit{name: nameOf(c.name), files: []string{c.name}})
+		}
+	}
+	if err := loadUnits(ctx, reader, mains); err != nil {
+		return nil, err
+	}
+	// A file with just an http or a stream block may be a part of another. Of files that include
+	// each other, the one that looks most like a main file stays, to report the cycle.
+	slices.SortStableFunc(mains, func(a, b *unit) int { return mainRank(reader, a) - mainRank(reader, b) })
+	included := includedBy(mains)
+	var kept []*unit
+	read := map[string]bool{}
+	for _, part := range []bool{false, true} {
+		for _, u := range mains {
+			if included[u.files[0]] == part && !read[u.files[0]] {
+				kept = append(kept, u)
+				for _, name := range u.config.Sources {
+					read[name] = true
+				}
+			}
+		}
+	}
+	return kept, nil
+}
+
+func mainRank(reader *syntax.Reader, u *unit) int {
+	if path.Base(u.files[0]) == "nginx.conf" {
+		return 0
+	}
+	if file, err := reader.File(u.files[0]); err == nil && has(file.Directives, "events") {
+		return 1
+	}
+	return 2
+}
+
+// includedBy gives the files that the units read besides those that they start from.
+func includedBy(units []*unit) map[string]bool {
+	included := map[string]bool{}
+	for _, u := range units {
+		for _, name := range u.config.Included {
+			included[name] = true
+		}
+	}
+	return included
+}
+
+// unclaimed gives the files of nginx that no main file accounts for. A main file accounts for what
+// it includes, for their neighbours that it leaves out, and for the sites that are not enabled.
+func unclaimed(candidates []*candidate, mains []*unit) []*candidate {
+	read, folders := map[string]bool{}, map[string]bool{}
+	for _, u := range mains {
+		home := path.Dir(u.files[0])
+		for _, name := range u.config.Sources {
+			read[name] = true
+			if dir := path.Dir(name); dir != home && strings.HasPrefix(dir+"/", strings.TrimPrefix(home+"/", "./")) {
+				folders[dir] = true
+			}
+		}
+		for _, dir := range u.config.Globbed {
+			if path.Base(dir) == "sites-enabled" {
+				folders[path.Join(dir, "../sites-available")] = true
+			}
+		}
+	}
+	for _, c := range candidates {
+		if c.folder == "sites-enabled" {
+			folders[path.Join(c.name, "../../sites-available")] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool {
+		return c.role == foreign || c.role == whole || read[c.name] || folders[path.Dir(c.name)]
+	})
+}
+
+// loadFragments groups and reads the fragments. One that another includes is a part of that one.
+func loadFragments(ctx context.Context, reader *syntax.Reader, rest []*candidate, mains []*unit) ([]*unit, error) {
+	units := group(rest, mains)
+	if err := loadUnits(ctx, reader, units); err != nil {
+		return nil, err
+	}
+	included := includedBy(units)
+	outer := slices.DeleteFunc(slices.Clone(rest), func(c *candidate) bool { return included[c.name] })
+	cyclic := slices.ContainsFunc(units, func(u *unit) bool { return hasRule(u.findings, syntax.RuleIncludeCycle) })
+	if len(outer) == len(rest) || cyclic {
+		return units, nil
+	}
+	units = group(outer, mains)
+	return units, loadUnits(ctx, reader, units)
+}
+
+// lastResort gives the target of a tree that holds no server, but just one file that can stand for it.
+func lastResort(rest []*candidate) []*unit {
+	rest = slices.DeleteFunc(slices.Clone(rest), func(c *candidate) bool {
+		return c.role != locations && c.role != definitions && c.role != unreadable
+	})
+	if len(rest) != 1 {
+		return nil
+	}
+	return []*unit{{name: path.Dir(rest[0].name), files: []string{rest[0].name}}}
+}

@@ -1,0 +1,74 @@
+package project
+
+import (
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/nginx/validate"
+)
+
+// judge gives the findings of a loaded unit: those of reading it, and those of validation that are
+// not mere echoes of them.
+func (u *unit) judge(version catalog.Version) []finding.Finding {
+	findings := u.findings
+	unbalanced := map[string]bool{}
+	complete := true
+	for _, f := range findings {
+		switch f.Rule {
+		case syntax.RuleBraces:
+			unbalanced[f.File] = true
+		case syntax.RuleLimit, syntax.RuleTemplate:
+			complete = false
+		}
+	}
+	if complete {
+		findings = append(findings, withoutEchoes(validate.Config(u.config, version), u.config, unbalanced)...)
+	}
+	for i := range findings {
+		findings[i].Target = u.name
+	}
+	return finding.Sort(findings)
+}
+
+// withoutEchoes drops the findings that come from directives being in the wrong block, in files with
+// a brace too many or too few. The first directive out of place in such a file stays: that is where
+// nginx stops, and it is usually next to the fault. The findings must be sorted.
+func withoutEchoes(findings []finding.Finding, cfg *syntax.Config, unbalanced map[string]bool) []finding.Finding {
+	if len(unbalanced) == 0 {
+		return findings
+	}
+	doubtful := map[string]bool{}
+	markDoubtful(cfg.Directives, unbalanced, doubtful, false)
+	var kept []finding.Finding
+	stopped := map[string]bool{}
+	for _, f := range findings {
+		switch {
+		case !doubtful[f.File] && !unbalanced[f.File], holdsInAnyBlock(f.Rule):
+		case f.Rule == "wrong-context" && unbalanced[f.File] && !stopped[f.File]:
+			stopped[f.File] = true
+		default:
+			continue
+		}
+		kept = append(kept, f)
+	}
+	return kept
+}
+
+// markDoubtful finds the files that are included in a block of an unbalanced file.
+func markDoubtful(directives []*syntax.Directive, unbalanced, doubtful map[string]bool, inside bool) {
+	for _, d := range directives {
+		if inside {
+			doubtful[d.Pos.File] = true
+		}
+		markDoubtful(d.Block, unbalanced, doubtful, inside || d.Pos.Line > 0 && unbalanced[d.Pos.File])
+	}
+}
+
+// holdsInAnyBlock reports whether a rule of the validate package looks at one directive alone.
+func holdsInAnyBlock(rule string) bool {
+	switch rule {
+	case syntax.RuleSyntax, "unknown-directive", "invalid-arguments", "invalid-regex", "wrong-version", "read-only-variable":
+		return true
+	}
+	return false
+}
