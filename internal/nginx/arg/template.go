@@ -1,6 +1,7 @@
 package arg
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -16,7 +17,8 @@ type Piece struct {
 	Group int
 }
 
-// ParseTemplate splits a text into its constants, variables and captures. There is no way to escape a "$".
+// ParseTemplate splits a text into its constants, variables and captures. There is no way to escape
+// a "$". An error does not repeat the text, which may be a password.
 func ParseTemplate(s string) ([]Piece, error) {
 	var pieces []Piece
 	for rest := s; rest != ""; {
@@ -37,11 +39,11 @@ func ParseTemplate(s string) ([]Piece, error) {
 		rest = after[len(name):]
 		if braced {
 			if rest, found = strings.CutPrefix(rest, "}"); !found {
-				return nil, fmt.Errorf("the closing bracket of variable %q is missing in %q", name, s)
+				return nil, fmt.Errorf("the closing bracket of variable %q is missing", name)
 			}
 		}
 		if name == "" {
-			return nil, fmt.Errorf(`invalid variable name in %q: no name follows the "$"`, s)
+			return nil, errors.New(`invalid variable name: no name follows a "$"`)
 		}
 		pieces = append(pieces, Piece{Variable: name})
 	}

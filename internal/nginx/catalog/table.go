@@ -191,11 +191,11 @@ var kindWords = map[string]Kind{
 
 // parseValue reads "word", "<kind>" or "word<kind:min-max>", and an "@since" after it.
 func parseValue(s string) (v Value, err error) {
-	s, since, dated := strings.Cut(s, "@")
-	if dated {
-		if v.Since, err = ParseVersion(since); err != nil {
+	if i := strings.LastIndexByte(s, '@'); i > 0 {
+		if v.Since, err = ParseVersion(s[i+1:]); err != nil {
 			return v, err
 		}
+		s = s[:i]
 	}
 	word, kind, typed := strings.Cut(strings.TrimSuffix(s, ">"), "<")
 	if v.Word = word; !typed {

@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -87,6 +89,14 @@ func (t *variableTable) lookup(name string) (Variable, bool) {
 
 // LookupVariable finds a built-in variable of http, in any release. The name has no "$", and its case does not matter.
 func LookupVariable(name string) (Variable, bool) { return variables()[AnyHTTP].lookup(name) }
+
+// VariableNames gives the sorted names of the built-in variables of AnyHTTP or AnyStream, without the families.
+func VariableNames(family Context) []string {
+	if t := variables()[family]; t != nil {
+		return slices.Sorted(maps.Keys(t.byName))
+	}
+	return nil
+}
 
 // LookupStreamVariable is LookupVariable for stream.
 func LookupStreamVariable(name string) (Variable, bool) { return variables()[AnyStream].lookup(name) }
