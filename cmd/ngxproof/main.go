@@ -1,0 +1,28 @@
+// Command ngxproof says which requests a change to an nginx configuration affects.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/ngxproof/ngxproof/internal/cli"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
+)
+
+// grace is how long an interrupted run has to stop its nginx and remove its folders. That takes
+// milliseconds; only a read that blocks, as of a pipe, outlasts it.
+const grace = 3 * time.Second
+
+func main() {
+	sandbox.Init()
+	// The signals stay caught to the end, so that a second Ctrl-C cannot cut the cleaning up short.
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, func() {
+		time.Sleep(grace)
+		os.Exit(cli.CouldNotRun)
+	})
+	os.Exit(cli.Run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/ngxproof/ngxproof/internal/check"
+	"github.com/ngxproof/ngxproof/internal/contract"
+	"github.com/ngxproof/ngxproof/internal/project"
+	"github.com/ngxproof/ngxproof/internal/source"
+)
+
+// A workspace is an open tree with its targets.
+type workspace struct {
+	*source.Tree
+	targets []*project.Target
+}
+
+// pathArgument gives the PATH of a command that has at most one.
+func pathArgument(args []string) string {
+	if len(args) == 0 {
+		return "."
+	}
+	return args[0]
+}
+
+// load opens a path, as it is or at the merge base with a revision. It may hold no target.
+func (a *app) load(ctx context.Context, path, base string) (w workspace, err error) {
+	switch {
+	case path == "-":
+		return w, errors.New("'-' reads Kubernetes manifests from standard input, which is not supported yet: give a folder or a file")
+	case base != "":
+		w.Tree, err = source.AtMergeBase(ctx, path, base)
+	default:
+		w.Tree, err = source.Open(path)
+	}
+	if err != nil {
+		return w, err
+	}
+	if w.targets, err = project.Load(ctx, w.Tree, a.project); err != nil {
+		return workspace{}, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+// open is load for a command that has nothing to do without a target.
+func (a *app) open(ctx context.Context, path string) (workspace, error) {
+	w, err := a.load(ctx, path, "")
+	if err == nil && len(w.targets) == 0 {
+		return workspace{}, errors.Join(a.noTargets(path), w.Close())
+	}
+	return w, err
+}
+
+func (a *app) noTargets(where string) error {
+	if a.project.Target != "" {
+		return fmt.Errorf("no target in %s matches --target %q; 'ngxproof check --format json' lists them", where, a.project.Target)
+	}
+	return fmt.Errorf("found no nginx configuration in %s", where)
+}
+
+func subjectsOf(targets []*project.Target) []*contract.Subject {
+	subjects := make([]*contract.Subject, len(targets))
+	for i, t := range targets {
+		subjects[i] = contract.NewSubject(t.Name, t.Config, t.Version, t.Broken())
+	}
+	return subjects
+}
+
+// faults gives the findings of those broken targets that were asked something.
+func (w workspace) faults(asked func(name string) bool) []check.Finding {
+	return check.Findings(w.FS, slices.DeleteFunc(slices.Clone(w.targets), func(t *project.Target) bool {
+		return !t.Broken() || !asked(t.Name)
+	}))
+}
+
+func readContracts(file string) ([]*contract.Contract, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return contract.Read(file, f)
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ngxproof/ngxproof/internal/check"
+	"github.com/ngxproof/ngxproof/internal/contract"
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
+	"github.com/ngxproof/ngxproof/internal/plan"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+type planFlags struct {
+	base, only, replay string
+	exitCode           bool
+}
+
+func (a *app) planCommand() *cobra.Command {
+	var flags planFlags
+	cmd := &cobra.Command{
+		Use:   "plan {BEFORE AFTER | [PATH] --base REV}",
+		Short: "Say which requests a change affects, or prove that it affects none",
+		Long: `Compare two versions of a configuration over all requests: hosts, paths, methods, headers, client
+addresses and body sizes. Each change comes with a request that shows it, confirmed on a real
+nginx if there is one. "Equivalent" is a proof. What cannot be decided is listed as unknown.
+
+Exits 1 if the change brings an error. With --exit-code, also 1 if traffic changes and 3 if that is unknown.`,
+		Example: `  ngxproof plan --base main
+  ngxproof plan old/nginx new/nginx --exit-code
+  ngxproof plan --base origin/main --only routing --format json
+  ngxproof plan --base main --replay tests/shop.yaml`,
+		Args: arguments(0, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case flags.only != "" && flags.only != "routing":
+				return fmt.Errorf("--only %q: the one choice is routing", flags.only)
+			case flags.base == "" && len(args) == 2:
+				return a.plan(cmd.Context(), args[0], args[1], flags)
+			case flags.base != "" && len(args) < 2:
+				return a.plan(cmd.Context(), pathArgument(args), pathArgument(args), flags)
+			}
+			return usageError(cmd, errors.New("give either two paths, BEFORE and AFTER, or --base REV and at most one"))
+		},
+	}
+	cmd.Flags().StringVar(&flags.base, "base", "", "compare the work tree with the merge base of HEAD and this `revision`")
+	cmd.Flags().StringVar(&flags.only, "only", "", "compare just `routing`: status, backend, URI and redirect")
+	cmd.Flags().StringVar(&flags.replay, "replay", "", "count how many requests of this contract `file` fall in each class")
+	cmd.Flags().BoolVar(&flags.exitCode, "exit-code", false, "exit 1 if traffic changes, and 3 if that is unknown")
+	return cmd
+}
+
+func (a *app) plan(ctx context.Context, beforePath, afterPath string, flags planFlags) error {
+	var before, after workspace
+	opts := plan.Options{OnlyRouting: flags.only != ""}
+	err := concurrently(
+		func() (err error) { after, err = a.load(ctx, afterPath, ""); return err },
+		func() (err error) { before, err = a.load(ctx, beforePath, flags.base); return err },
+		func() (err error) { opts.Replay, err = readReplay(flags.replay); return err },
+		func() (err error) { opts.Nginx, err = sandbox.Find(ctx, a.nginx); return err },
+	)
+	for _, w := range []workspace{before, after} {
+		if w.Tree != nil {
+			defer w.Close()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if len(before.targets)+len(after.targets) == 0 {
+		return a.noTargets(afterPath + ", before the change or after it")
+	}
+	result, err := plan.Run(ctx, plan.Side{FS: before.FS, Targets: before.targets}, plan.Side{FS: after.FS, Targets: after.targets}, opts)
+	if err != nil {
+		return err
+	}
+	for _, note := range result.Notes {
+		a.warn(note)
+	}
+	newError := check.Count(result.Findings, finding.Error) > 0
+	a.conclude(newError || flags.exitCode && result.Verdict == plan.Changed, flags.exitCode && result.Verdict == plan.Undecided)
+	return a.printer.Plan(result)
+}
+
+// concurrently runs all jobs to their end. Of several errors it gives that of the first job, and not
+// the first to happen, so that a run always says the same.
+func concurrently(jobs ...func() error) error {
+	errs := make([]error, len(jobs))
+	var running sync.WaitGroup
+	for i, job := range jobs {
+		running.Go(func() { errs[i] = job() })
+	}
+	running.Wait()
+	return cmp.Or(errs...)
+}
+
+// readReplay gives the requests of a contract, or nil if no file is named.
+func readReplay(file string) ([]traffic.Request, error) {
+	if file == "" {
+		return nil, nil
+	}
+	contracts, err := readContracts(file)
+	if errors.Is(err, contract.ErrNone) {
+		return nil, fmt.Errorf("--replay: %w, and access logs are not supported yet", err)
+	} else if err != nil {
+		return nil, err
+	}
+	requests := []traffic.Request{}
+	for _, c := range contracts {
+		for _, testCase := range c.Cases {
+			requests = append(requests, testCase.Request)
+		}
+	}
+	return requests, nil
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ngxproof/ngxproof/internal/contract"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
+	"github.com/ngxproof/ngxproof/internal/project"
+)
+
+type testFlags struct {
+	contracts []string
+	against   string
+}
+
+func (a *app) testCommand() *cobra.Command {
+	var flags testFlags
+	cmd := &cobra.Command{
+		Use:   "test [PATH]",
+		Short: "Run contracts against the model or a real nginx",
+		Long: `Run contracts: YAML files of kind Contract that list requests and what must become of them.
+Only the keys that a case expects are compared. A failure shows expected, actual and the steps.
+
+Exits 1 if a case fails or nginx would refuse the config, and 3 if a case is unknown.`,
+		Example: `  ngxproof test
+  ngxproof test deploy/nginx --contract tests/shop.yaml
+  ngxproof test --against nginx`,
+		Args: arguments(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.test(cmd.Context(), pathArgument(args), flags) },
+	}
+	cmd.Flags().StringArrayVar(&flags.contracts, "contract", nil, "run the contracts of this `file`, not those under PATH; repeatable")
+	cmd.Flags().StringVar(&flags.against, "against", "model", "run the cases on the `model|nginx`")
+	return cmd
+}
+
+func (a *app) test(ctx context.Context, path string, flags testFlags) error {
+	nginx, against, err := a.referee(ctx, flags.against)
+	if err != nil {
+		return err
+	}
+	w, err := a.open(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	var contracts []*contract.Contract
+	if flags.contracts != nil {
+		contracts, err = namedContracts(w, path, flags.contracts)
+	} else {
+		contracts, err = a.foundContracts(ctx, w, path)
+	}
+	if err != nil {
+		return err
+	}
+	results, err := contract.Run(ctx, contracts, subjectsOf(w.targets), nginx)
+	if err != nil {
+		return err
+	}
+	if len(results) == 0 {
+		return fmt.Errorf("%s has no cases: list them under spec.cases", contracts[0].File)
+	}
+	faults := w.faults(func(name string) bool {
+		return slices.ContainsFunc(results, func(r *contract.Result) bool { return r.Target == name })
+	})
+	some := func(v contract.Verdict) bool {
+		return slices.ContainsFunc(results, func(r *contract.Result) bool { return r.Verdict == v })
+	}
+	a.conclude(len(faults) > 0 || some(contract.Fail), some(contract.Unknown))
+	return a.printer.Cases(results, faults, against)
+}
+
+// referee gives the nginx that --against asks for, or nil for the model, and its name in a report.
+func (a *app) referee(ctx context.Context, against string) (*sandbox.Binary, string, error) {
+	switch {
+	case against == "model":
+		return nil, "the model", nil
+	case against == "controller" || strings.Contains(against, "://"):
+		return nil, "", errors.New("running contracts against a controller or a URL is not supported yet: use --against model or --against nginx")
+	case against != "nginx":
+		return nil, "", fmt.Errorf("--against %q: use model or nginx", against)
+	}
+	nginx, err := sandbox.Find(ctx, a.nginx)
+	if err != nil {
+		return nil, "", err
+	}
+	if nginx == nil {
+		return nil, "", errors.New("--against nginx needs a real nginx: install one, or name one with --nginx or NGXPROOF_NGINX")
+	}
+	return nginx, "nginx " + nginx.Version.String(), nil
+}
+
+// namedContracts reads files, and records where they lie as seen from the tree.
+func namedContracts(w workspace, path string, files []string) (all []*contract.Contract, err error) {
+	if w.Only != "" {
+		path = filepath.Dir(path)
+	}
+	for _, file := range files {
+		contracts, err := readContracts(file)
+		if err != nil {
+			return nil, err
+		}
+		inTree, err := relative(path, file)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range contracts {
+			c.File = inTree
+		}
+		all = append(all, contracts...)
+	}
+	return all, nil
+}
+
+func relative(dir, file string) (string, error) {
+	dir, dirErr := filepath.Abs(dir)
+	file, fileErr := filepath.Abs(file)
+	rel, err := filepath.Rel(dir, file)
+	return filepath.ToSlash(rel), errors.Join(dirErr, fileErr, err)
+}
+
+// foundContracts gives the contracts under PATH, less those of the targets that --target leaves out.
+func (a *app) foundContracts(ctx context.Context, w workspace, path string) ([]*contract.Contract, error) {
+	contracts, err := contract.Find(w.FS)
+	if err != nil {
+		return nil, err
+	}
+	if a.project.Target != "" {
+		all, err := project.Load(ctx, w.Tree, project.Options{Version: a.project.Version})
+		if err != nil {
+			return nil, err
+		}
+		contracts = contract.Narrow(contracts, subjectsOf(all), subjectsOf(w.targets))
+	}
+	if len(contracts) == 0 {
+		return nil, fmt.Errorf("found no contract in %s: write a YAML file of kind Contract there, or name one with --contract", path)
+	}
+	return contracts, nil
+}

@@ -1,0 +1,119 @@
+package contract
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// anyHTTP is every context in which a setting of an outcome can be written.
+const anyHTTP = catalog.HTTP | catalog.Server | catalog.Location | catalog.Upstream
+
+// A Mismatch is an expectation that does not hold. Nil stands for absent.
+type Mismatch struct {
+	Field    string  `json:"field"`
+	Expected *string `json:"expected"`
+	Actual   *string `json:"actual"`
+}
+
+// An observation is an outcome, with what is needed to know how far it can be trusted.
+type observation struct {
+	traffic.Outcome
+	version catalog.Version
+	// doubts are why the model's part of the outcome may be wrong.
+	doubts []finding.Unknown
+	// real says that nginx gave the outcome, but for the fields named in modelled.
+	real     bool
+	modelled []string
+}
+
+// confirm replaces the model's outcome by that of nginx, but for what no probe can show.
+func (o *observation) confirm(seen traffic.Outcome) {
+	seen.Settings, seen.Varying = o.Settings, o.Varying
+	o.modelled = []string{"settings", "varying"}
+	if seen.File == "" {
+		seen.File, o.modelled = o.File, append(o.modelled, "file")
+	}
+	o.Outcome, o.real = seen, true
+}
+
+// undecided says why the observation cannot tell the value of a field, or is empty if it can.
+func (o observation) undecided(field string) string {
+	name, key, _ := strings.Cut(field, ".")
+	if !o.real || slices.Contains(o.modelled, name) {
+		if len(o.doubts) > 0 {
+			return "only the model can tell " + field + ", and " + o.doubts[0].Reason
+		}
+		for _, varying := range slices.Sorted(maps.Keys(o.Varying)) {
+			isLocation := varying == "redirect" && field == "responseHeaders.Location"
+			if varying == field || isLocation || key == "" && strings.HasPrefix(varying, name+".") {
+				return varying + " differs from one request or machine to the next: " + o.Varying[varying]
+			}
+		}
+	}
+	switch {
+	case name == "responseHeaders" && key == "Date":
+		return field + " depends on the clock"
+	case name == "responseHeaders" && !o.real && (eval.Unmodelled(key) || key == "Vary" && o.Settings["gzip_vary"] == "on"):
+		return field + " is not modelled; --against nginx can check it"
+	case name == "settings" && key != "" && Value(o.Outcome, field) == nil && !model.IsSetting(key):
+		return key + " is not a directive that outcomes report under settings"
+	}
+	return ""
+}
+
+// mismatch gives how an expectation fails, or nil if it holds.
+func (o observation) mismatch(e Expectation) *Mismatch {
+	want, got := e.Value, Value(o.Outcome, e.Field)
+	name, key, _ := strings.Cut(e.Field, ".")
+	if want != nil && *want == "" && name != "upstreamParams" {
+		want = nil // Only a parameter can be sent empty.
+	}
+	holds := equal(want, got)
+	if spec, ok := catalog.Lookup(key, anyHTTP); ok && name == "settings" && !holds {
+		byDefault := o.defaultOf(spec)
+		if got == nil {
+			got = byDefault
+		}
+		if want == nil {
+			holds = equal(byDefault, got)
+		} else {
+			holds = equal(new(canonical(spec, *want)), got)
+		}
+	}
+	if holds {
+		return nil
+	}
+	return &Mismatch{e.Field, e.Value, got}
+}
+
+func (o observation) defaultOf(spec *catalog.Directive) *string {
+	if args := spec.Default(o.version); args != nil {
+		return new(spec.Canonical(args))
+	}
+	return nil
+}
+
+// canonical spells a setting as the model does. Semicolons part the uses of a repeated directive.
+func canonical(spec *catalog.Directive, value string) string {
+	var uses []string
+	for use := range strings.SplitSeq(strings.TrimSuffix(value, ";"), ";") {
+		parsed, faults := syntax.Parse("", []byte(spec.Name+" "+use+";"))
+		if len(faults) > 0 || len(parsed) != 1 {
+			return value
+		}
+		uses = append(uses, spec.Canonical(parsed[0].Args))
+	}
+	return strings.Join(uses, "; ")
+}
+
+func equal(a, b *string) bool {
+	return a == b || a != nil && b != nil && *a == *b
+}

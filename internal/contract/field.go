@@ -1,0 +1,70 @@
+package contract
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// The fields of an outcome, by their names in contracts and in JSON.
+var (
+	textFields = []string{"status", "backend", "upstreamURI", "upstreamMethod", "redirect", "body", "file"}
+	mapFields  = []string{"upstreamHeaders", "upstreamParams", "responseHeaders", "settings", "varying"}
+)
+
+func isHeaders(field string) bool { return strings.HasSuffix(field, "Headers") }
+
+// Value gives the field of an outcome that a path names, or nil if it is absent. For a map's name
+// alone, it gives the keys.
+func Value(o traffic.Outcome, field string) *string {
+	name, key, isEntry := strings.Cut(field, ".")
+	if isEntry {
+		if v, ok := mapField(o, name)[key]; ok {
+			return &v
+		}
+		return nil
+	}
+	if v := textField(o, name); v != "" {
+		return &v
+	}
+	return nil
+}
+
+func textField(o traffic.Outcome, name string) string {
+	switch name {
+	case "status":
+		return strconv.Itoa(o.Status)
+	case "backend":
+		return o.Backend
+	case "upstreamURI":
+		return o.UpstreamURI
+	case "upstreamMethod":
+		return o.UpstreamMethod
+	case "redirect":
+		return o.Redirect
+	case "body":
+		return o.Body
+	case "file":
+		return o.File
+	}
+	return strings.Join(slices.Sorted(maps.Keys(mapField(o, name))), ", ")
+}
+
+func mapField(o traffic.Outcome, name string) map[string]string {
+	switch name {
+	case "upstreamHeaders":
+		return o.UpstreamHeaders
+	case "upstreamParams":
+		return o.UpstreamParams
+	case "responseHeaders":
+		return o.ResponseHeaders
+	case "settings":
+		return o.Settings
+	case "varying":
+		return o.Varying
+	}
+	return nil
+}

@@ -1,0 +1,237 @@
+package contract
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// ErrNone says that a file does not even claim to hold a Contract.
+var ErrNone = errors.New("holds no " + kind + " of " + apiVersion)
+
+// parse reads a file. If the user named it, a Contract of another API group is a mistake; otherwise
+// it is some other tool's.
+func parse(file string, data []byte, named bool) ([]*Contract, error) {
+	documents, err := decode(file, data)
+	if err != nil {
+		if !claimsContract(data, named) {
+			return nil, fmt.Errorf("%s %w", file, ErrNone)
+		}
+		return nil, err
+	}
+	r := &reader{file: file}
+	var contracts []*Contract
+	for _, doc := range documents {
+		if isContract(doc, named) {
+			contracts = append(contracts, r.contract(doc))
+		}
+	}
+	switch {
+	case len(r.errs) > 0:
+		return nil, errors.Join(r.errs...)
+	case len(contracts) == 0:
+		return nil, fmt.Errorf("%s %w", file, ErrNone)
+	}
+	return contracts, nil
+}
+
+// decode gives the root of each document, once their aliases are known to be safe to follow.
+func decode(file string, data []byte) ([]*yaml.Node, error) {
+	var roots []*yaml.Node
+	aliases := expansion{sizes: map[*yaml.Node]int{}}
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return nil, syntaxError(file, err)
+		}
+		if _, alias := aliases.measure(&doc); alias != nil {
+			message := fmt.Sprintf("alias *%s makes the file endless, or more than %d MiB larger", alias.Value, maxAliased>>20)
+			return nil, &Error{source.Pos{File: file, Line: alias.Line}, message}
+		}
+		roots = append(roots, resolve(doc.Content[0]))
+	}
+}
+
+// syntaxError recovers the line, which the YAML library gives only as part of its message.
+func syntaxError(file string, err error) error {
+	pos, message := source.Pos{File: file}, strings.TrimPrefix(err.Error(), "yaml: ")
+	if _, err := fmt.Sscanf(message, "line %d:", &pos.Line); err == nil {
+		_, message, _ = strings.Cut(message, ": ")
+	}
+	return &Error{pos, "not valid YAML: " + message}
+}
+
+// plain drops the NUL bytes of UTF-16, so that ASCII words can be looked for in either encoding.
+func plain(data []byte) []byte {
+	return bytes.ReplaceAll(data, []byte{0}, nil)
+}
+
+// claimsContract reports whether a file that is not valid YAML was meant to hold a Contract.
+func claimsContract(data []byte, named bool) bool {
+	data = plain(data)
+	says := func(key, value string) bool {
+		return regexp.MustCompile(`(?m)^[^#\n]*\b` + key + `["']?\s*:\s*["']?` + value).Match(data)
+	}
+	return says("kind", kind+`\b`) && (named || says("apiVersion", regexp.QuoteMeta(apiGroup)))
+}
+
+// isContract reports whether a document was meant as a Contract, even if its first lines are wrong.
+func isContract(doc *yaml.Node, named bool) bool {
+	var version, docKind string
+	for _, e := range new(reader).entries(doc, "", verbatim) {
+		switch strings.ToLower(e.key.Value) {
+		case "apiversion":
+			version = e.value.Value
+		case "kind":
+			docKind = e.value.Value
+		}
+	}
+	if group, _, _ := strings.Cut(version, "/"); group != apiGroup {
+		return named && docKind == kind
+	}
+	return docKind == "" || nearest(docKind, []string{kind}) != ""
+}
+
+func (r *reader) contract(doc *yaml.Node) *Contract {
+	c := &Contract{File: r.file}
+	var version, docKind *yaml.Node
+	r.object(doc, "a Contract", fields{
+		"apiVersion": func(n *yaml.Node) { version = n },
+		"kind":       func(n *yaml.Node) { docKind = n },
+		"metadata":   func(n *yaml.Node) { c.Name = r.name(n) },
+		"spec": func(n *yaml.Node) {
+			r.object(n, "spec", fields{"cases": func(n *yaml.Node) {
+				for _, item := range r.items(n, "cases") {
+					c.Cases = append(c.Cases, r.testCase(item))
+				}
+			}})
+		},
+	})
+	r.constant(doc, version, "apiVersion", apiVersion)
+	r.constant(doc, docKind, "kind", kind)
+	c.Name = cmp.Or(c.Name, r.file)
+	return c
+}
+
+func (r *reader) constant(doc, n *yaml.Node, key, want string) {
+	if n == nil {
+		r.errorf(doc, "%s is missing: add \"%s: %s\"", key, key, want)
+	} else if n.Value != want {
+		r.errorf(n, "%s is %q: write %q", key, n.Value, want)
+	}
+}
+
+// name reads metadata. What Kubernetes tools add to every document is allowed, and means nothing here.
+func (r *reader) name(metadata *yaml.Node) (name string) {
+	r.object(metadata, "metadata", fields{
+		"name":        func(n *yaml.Node) { name = r.text(n, "name") },
+		"namespace":   func(n *yaml.Node) { r.text(n, "namespace") },
+		"labels":      func(n *yaml.Node) { r.entries(n, "labels", verbatim) },
+		"annotations": func(n *yaml.Node) { r.entries(n, "annotations", verbatim) },
+	})
+	return name
+}
+
+func (r *reader) testCase(n *yaml.Node) Case {
+	c := Case{Pos: r.pos(n)}
+	faults, hasRequest := len(r.errs), false
+	r.object(n, "a case", fields{
+		"name":    func(n *yaml.Node) { c.Name = r.text(n, "name") },
+		"request": func(n *yaml.Node) { c.Request, hasRequest = r.request(n), true },
+		"expect":  func(n *yaml.Node) { c.Expect = r.expect(n) },
+	})
+	if !hasRequest && len(r.errs) == faults {
+		r.errorf(n, "the case has no request: add \"request: {url: ...}\"")
+	}
+	c.Name = cmp.Or(c.Name, c.Request.String())
+	return c
+}
+
+func (r *reader) request(n *yaml.Node) (req traffic.Request) {
+	faults := len(r.errs)
+	r.object(n, "request", fields{
+		"url":      func(n *yaml.Node) { req.URL = r.text(n, "url") },
+		"method":   func(n *yaml.Node) { req.Method = r.text(n, "method") },
+		"headers":  func(n *yaml.Node) { req.Headers = r.headers(n, "headers") },
+		"bodySize": func(n *yaml.Node) { req.BodySize = r.number(n, "bodySize, in bytes,") },
+		"clientIP": func(n *yaml.Node) { req.ClientIP = r.address(n, "clientIP") },
+		"serverIP": func(n *yaml.Node) { req.ServerIP = r.address(n, "serverIP") },
+		"given":    func(n *yaml.Node) { req.Given = r.given(n) },
+	})
+	if len(r.errs) > faults {
+		return req
+	}
+	if req.URL == "" {
+		r.errorf(n, "the request has no url")
+	} else if _, err := req.Wire(); err != nil {
+		r.errorf(n, "%v", err)
+	}
+	return req
+}
+
+func (r *reader) given(n *yaml.Node) (g traffic.Given) {
+	r.object(n, "given", fields{
+		"files":             func(n *yaml.Node) { g.Files = r.texts(n, "files") },
+		"users":             func(n *yaml.Node) { g.Users = r.texts(n, "users") },
+		"clientCertificate": func(n *yaml.Node) { g.ClientCertificate = r.text(n, "clientCertificate") },
+		"authStatus":        func(n *yaml.Node) { g.AuthStatus = r.status(n, "authStatus") },
+		"authHeaders":       func(n *yaml.Node) { g.AuthHeaders = r.headers(n, "authHeaders") },
+		"backendStatus":     func(n *yaml.Node) { g.BackendStatus = r.status(n, "backendStatus") },
+		"backendHeaders":    func(n *yaml.Node) { g.BackendHeaders = r.headers(n, "backendHeaders") },
+		"fallbackStatus":    func(n *yaml.Node) { g.FallbackStatus = r.status(n, "fallbackStatus") },
+		"failure":           func(n *yaml.Node) { g.Failure = r.status(n, "failure") },
+	})
+	return g
+}
+
+// expect reads an outcome. Here a null is kept, because it asks for the field to be absent.
+func (r *reader) expect(n *yaml.Node) []Expectation {
+	var all []Expectation
+	for _, e := range r.entries(n, "expect", verbatim) {
+		switch key := e.key.Value; {
+		case key == "status" && isNull(e.value):
+			r.errorf(e.key, "status cannot be absent: write %d for a request that gets no answer", traffic.NoAnswer)
+		case key == "status":
+			all = append(all, Expectation{key, new(strconv.Itoa(r.status(e.value, key)))})
+		case slices.Contains(mapFields, key) && !isNull(e.value):
+			all = append(all, r.expectEntries(key, e.value)...)
+		case slices.Contains(mapFields, key) || slices.Contains(textFields, key):
+			all = append(all, r.expectation(key, e.value))
+		default:
+			r.unknownKey(e.key, "expect", slices.Concat(textFields, mapFields))
+		}
+	}
+	return all
+}
+
+func (r *reader) expectEntries(field string, n *yaml.Node) []Expectation {
+	fold := verbatim
+	if isHeaders(field) {
+		fold = traffic.HeaderName
+	}
+	var all []Expectation
+	for _, e := range r.entries(n, field, fold) {
+		all = append(all, r.expectation(field+"."+fold(e.key.Value), e.value))
+	}
+	return all
+}
+
+func (r *reader) expectation(field string, n *yaml.Node) Expectation {
+	if isNull(n) {
+		return Expectation{Field: field}
+	}
+	return Expectation{field, new(r.text(n, field))}
+}

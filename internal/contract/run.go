@@ -1,0 +1,148 @@
+package contract
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
+	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// A Verdict says whether a case holds.
+type Verdict string
+
+// The verdicts.
+const (
+	Pass    Verdict = "pass"
+	Fail    Verdict = "fail"
+	Unknown Verdict = "unknown"
+)
+
+// A Result is what came of one case.
+type Result struct {
+	Contract string `json:"contract"`
+	Name     string `json:"name"`
+	source.Pos
+	Target  string          `json:"target"`
+	Verdict Verdict         `json:"result"`
+	Request traffic.Request `json:"request"`
+	// Actual is nil if the target is broken, and only what the model knows if the verdict is Unknown.
+	Actual     *traffic.Outcome  `json:"actual"`
+	Mismatches []Mismatch        `json:"mismatches,omitempty"`
+	Unknown    []finding.Unknown `json:"unknown,omitempty"`
+	// Steps are the model's, also against nginx. A case that passes has none.
+	Steps []eval.Step `json:"steps,omitempty"`
+}
+
+// A trial is a case with the place for its result.
+type trial struct {
+	*Case
+	result *Result
+}
+
+// Run runs every case, in a sandbox of nginx or, if that is nil, on the model. A case goes to the
+// target in whose folder its contract lies, or else to the one that serves its host. The results are
+// in the order of the contracts.
+func Run(ctx context.Context, contracts []*Contract, subjects []*Subject, nginx *sandbox.Binary) ([]*Result, error) {
+	var results []*Result
+	trials := map[*Subject][]trial{}
+	for _, contract := range contracts {
+		candidates := owners(subjects, contract.File)
+		if len(candidates) == 0 {
+			candidates = subjects
+		}
+		for i := range contract.Cases {
+			c := &contract.Cases[i]
+			subject, err := Choose(candidates, c.Request)
+			if err != nil {
+				return nil, &Error{c.Pos, err.Error()}
+			}
+			result := &Result{Contract: contract.Name, Name: c.Name, Pos: c.Pos, Target: subject.Name, Request: c.Request}
+			results, trials[subject] = append(results, result), append(trials[subject], trial{c, result})
+		}
+	}
+	for _, subject := range subjects {
+		if err := runTrials(ctx, subject, trials[subject], nginx); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+// runTrials runs the cases of one subject, so that one start of nginx serves them all.
+func runTrials(ctx context.Context, subject *Subject, trials []trial, nginx *sandbox.Binary) (err error) {
+	if subject.Broken || len(trials) == 0 {
+		for _, t := range trials {
+			t.result.Verdict = Unknown
+			t.result.Unknown = []finding.Unknown{{Reason: "nginx would refuse the config of " + subject.Name, Pos: t.Pos}}
+		}
+		return nil
+	}
+	var box *sandbox.Sandbox
+	if nginx != nil {
+		if box, err = sandbox.Start(ctx, nginx, subject.Model().Tree); err != nil {
+			return fmt.Errorf("cannot run %s on nginx %s: %w", subject.Name, nginx.Version, err)
+		}
+		defer func() { err = errors.Join(err, box.Close()) }()
+	}
+	for _, t := range trials {
+		if err := cmp.Or(ctx.Err(), t.run(ctx, subject, box)); err != nil {
+			return fmt.Errorf("%s: %w", t.Pos, err)
+		}
+	}
+	return nil
+}
+
+func (t trial) run(ctx context.Context, subject *Subject, box *sandbox.Sandbox) error {
+	predicted, err := eval.Run(subject.Model(), t.Request)
+	if err != nil {
+		return err
+	}
+	seen := observation{Outcome: predicted.Outcome, version: subject.Model().Version, doubts: predicted.Unknown}
+	// What the model cannot read, nginx can still answer, unless the sandbox had to leave code out.
+	if box != nil && (len(predicted.Unknown) == 0 || len(box.Omitted()) == 0) {
+		outcome, err := box.Probe(ctx, t.Request)
+		switch {
+		case errors.Is(err, sandbox.ErrNotObservable) || errors.Is(err, sandbox.ErrCrashed):
+			seen.doubts = append(seen.doubts, finding.Unknown{Reason: err.Error(), Pos: t.Pos})
+		case err != nil:
+			return err
+		default:
+			seen.confirm(outcome)
+		}
+	}
+	t.judge(seen)
+	if t.result.Verdict != Pass {
+		t.result.Steps = predicted.Steps
+	}
+	return nil
+}
+
+func (t trial) judge(seen observation) {
+	r := t.result
+	r.Actual = &seen.Outcome
+	if !seen.real && len(seen.doubts) > 0 {
+		r.Verdict, r.Unknown = Unknown, seen.doubts
+		return
+	}
+	for _, e := range t.Expect {
+		if reason := seen.undecided(e.Field); reason != "" {
+			r.Unknown = append(r.Unknown, finding.Unknown{Reason: reason, Pos: t.Pos})
+		} else if m := seen.mismatch(e); m != nil {
+			r.Mismatches = append(r.Mismatches, *m)
+		}
+	}
+	switch {
+	case len(r.Mismatches) > 0:
+		r.Verdict = Fail
+	case len(r.Unknown) > 0:
+		r.Verdict = Unknown
+	default:
+		r.Verdict = Pass
+	}
+}

@@ -1,0 +1,50 @@
+package report
+
+import (
+	"github.com/ngxproof/ngxproof/internal/check"
+	"github.com/ngxproof/ngxproof/internal/contract"
+)
+
+// Cases prints the results of contracts, and the findings of the targets too broken to run them.
+// Against names what they ran on.
+func (p Printer) Cases(results []*contract.Result, findings []check.Finding, against string) error {
+	value := struct {
+		Against  string             `json:"against"`
+		Cases    []*contract.Result `json:"cases"`
+		Findings []check.Finding    `json:"findings"`
+	}{against, results, findings}
+	return p.print(value, func(out *page) {
+		out.findings(findings)
+		totals := map[contract.Verdict]int{}
+		for _, r := range results {
+			// The findings have said all there is to say about a case that has no outcome.
+			if totals[r.Verdict]++; r.Verdict != contract.Pass && r.Actual != nil {
+				out.testCase(r)
+			}
+		}
+		out.putf(strong, "%s against %s: %d passed, %d failed, %d unknown.",
+			count(len(results), "case"), against, totals[contract.Pass], totals[contract.Fail], totals[contract.Unknown]).end()
+	})
+}
+
+func (p *page) testCase(r *contract.Result) {
+	if r.Verdict == contract.Fail {
+		p.put(bad, "FAIL")
+	} else {
+		p.put(unsure, "UNKNOWN")
+	}
+	p.cell(0, strong, r.Contract+": "+r.Name).cell(causeColumn, faint, r.Pos.String()).end()
+	p.request(4, r.Request)
+	for _, m := range r.Mismatches {
+		p.cell(4, plain, m.Field).end()
+		p.cell(6, good, "expected").cell(16, plain, show(m.Expected)).end()
+		p.cell(6, bad, "actual").cell(16, plain, show(m.Actual)).end()
+	}
+	p.unknown(4, r.Unknown)
+	if r.Verdict == contract.Fail {
+		p.cell(4, plain, "outcome").cell(0, plain, headline(*r.Actual)).end()
+	}
+	p.cell(4, plain, "steps, by the model").end()
+	p.steps(6, r.Steps)
+	p.end()
+}

@@ -1,0 +1,107 @@
+package report
+
+import (
+	"strconv"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/ngxproof/ngxproof/internal/check"
+	"github.com/ngxproof/ngxproof/internal/finding"
+)
+
+// excerptReach is how many bytes of a line are shown on each side of a fault. A generated config can
+// be one line of megabytes.
+const excerptReach = 120
+
+// Check prints the result of a check.
+func (p Printer) Check(r *check.Report) error {
+	return p.print(r, func(out *page) {
+		out.findings(r.Findings)
+		checked := 0
+		for _, t := range r.Targets {
+			if t.Status != check.Skipped {
+				checked++
+			}
+			if t.Status != check.Checked {
+				out.put(unsure, string(t.Status)).cell(9, plain, t.Name).cell(0, faint, t.Reason).end()
+			}
+		}
+		out.gap()
+		out.putf(strong, "%s checked: %s.", count(checked, "target"), tally(r.Findings)).end()
+	})
+}
+
+func tally(findings []check.Finding) string {
+	var parts []string
+	for _, severity := range []finding.Severity{finding.Error, finding.Warning} {
+		if n := check.Count(findings, severity); n > 0 {
+			parts = append(parts, count(n, string(severity)))
+		}
+	}
+	if n := check.Count(findings, finding.Info); n > 0 {
+		parts = append(parts, count(n, "note"))
+	}
+	if parts == nil {
+		return "no findings"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (p *page) findings(findings []check.Finding) {
+	styles := map[finding.Severity]style{finding.Error: bad, finding.Warning: unsure, finding.Info: faint}
+	for _, f := range findings {
+		place := f.Pos.String()
+		if f.Column > 0 {
+			place += ":" + strconv.Itoa(f.Column)
+		}
+		p.put(strong, place+": ").put(styles[f.Severity], string(f.Severity)+": ").put(plain, f.Message).put(faint, " ["+f.Rule+"]").end()
+		p.excerpt(f, styles[f.Severity])
+		if f.Fix != "" {
+			p.cell(2, plain, "fix: "+f.Fix).end()
+		}
+		p.end()
+	}
+}
+
+func (p *page) excerpt(f check.Finding, s style) {
+	if strings.TrimSpace(f.Text) == "" {
+		return
+	}
+	width := max(5, len(strconv.Itoa(f.Line)))
+	if strings.TrimSpace(f.Previous) != "" {
+		p.putf(faint, "%*d | ", width, f.Line-1).put(plain, expandTabs(clip(f.Previous))).end()
+	}
+	at := min(max(f.Column-1, 0), len(f.Text))
+	lead, rest := f.Text[:at], clip(f.Text[at:])
+	if len(lead) > excerptReach {
+		lead = "…" + strings.ToValidUTF8(lead[len(lead)-excerptReach:], "")
+	}
+	p.putf(faint, "%*d | ", width, f.Line).put(plain, expandTabs(lead+rest)).end()
+	if f.Column > 0 {
+		indent, length := lipgloss.Width(Escape(expandTabs(lead))), lipgloss.Width(Escape(firstWord(rest)))
+		p.putf(faint, "%*s | ", width, "").put(plain, strings.Repeat(" ", indent)).put(s, strings.Repeat("^", max(1, length))).end()
+	}
+}
+
+func clip(line string) string {
+	if len(line) > excerptReach {
+		return strings.ToValidUTF8(line[:excerptReach], "") + "…"
+	}
+	return line
+}
+
+func expandTabs(line string) string { return strings.ReplaceAll(line, "\t", "    ") }
+
+// firstWord gives the token that text starts with, closely enough to underline it.
+func firstWord(text string) string {
+	if strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
+		if n := strings.IndexByte(text[1:], text[0]); n >= 0 {
+			return text[:n+2]
+		}
+	}
+	if n := strings.IndexAny(text, " \t;"); n >= 0 {
+		return text[:n]
+	}
+	return text
+}

@@ -1,0 +1,147 @@
+package report
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/contract"
+	"github.com/ngxproof/ngxproof/internal/plan"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// The columns of a plan.
+const (
+	summaryColumn      = 32
+	confirmationColumn = 70
+	causeColumn        = 81
+)
+
+// Plan prints what a change does.
+func (p Printer) Plan(r *plan.Report) error {
+	return p.print(r, func(out *page) {
+		out.findings(r.Findings)
+		last := ""
+		heading := func(target string) {
+			if len(r.Targets) > 1 && target != last {
+				out.put(faint, "in ").put(strong, target).end()
+			}
+			last = target
+		}
+		for _, c := range r.Traffic {
+			heading(c.Target)
+			out.change(c, r.Nginx)
+		}
+		for _, u := range r.Unknown {
+			heading(u.Target)
+			out.put(strong, u.Requests).cell(summaryColumn, unsure, "unknown").cell(causeColumn, faint, u.Pos.String()).end()
+			out.cell(4, plain, u.Reason).end()
+			if u.Witness != nil {
+				out.request(4, *u.Witness)
+			}
+			out.end()
+		}
+		for _, note := range r.Notes {
+			out.put(unsure, "Not confirmed: ").put(plain, note).end()
+		}
+		out.gap()
+		out.put(strong, conclusion(r)).end()
+	})
+}
+
+func (p *page) change(c plan.Change, nginx string) {
+	p.put(strong, c.Requests).cell(summaryColumn, plain, c.Summary)
+	for _, cause := range c.Causes[:min(1, len(c.Causes))] {
+		p.cell(causeColumn, faint, place(cause.Pos, cause.Side))
+	}
+	p.end()
+	if c.Odd != "" {
+		p.cell(4, unsure, "odd: ").put(plain, c.Odd).end()
+	}
+	p.request(4, c.Witness)
+	p.cell(4, bad, "before").cell(12, plain, headline(c.Before)).end()
+	p.cell(4, good, "after").cell(12, plain, headline(c.After))
+	switch c.Confirmation {
+	case plan.Confirmed:
+		p.cell(confirmationColumn, good, "confirmed on nginx "+nginx)
+	case plan.NoNginx:
+		p.cell(confirmationColumn, faint, "not confirmed: no nginx")
+	case plan.NotObservable:
+		p.cell(confirmationColumn, unsure, "not observable on nginx "+nginx)
+	}
+	p.end()
+	for _, field := range c.Fields {
+		if isDetail(c, field) {
+			p.cell(4, faint, label(field)).cell(0, plain, fieldOf(c.Before, field)).cell(0, faint, "->").cell(0, plain, fieldOf(c.After, field)).end()
+		}
+	}
+	p.footnotes(c)
+	p.end()
+}
+
+func (p *page) footnotes(c plan.Change) {
+	if c.Unconfirmed != "" {
+		p.cell(4, faint, "not observable: "+c.Unconfirmed).end()
+	}
+	if len(c.Causes) > 1 {
+		var places []string
+		for _, cause := range c.Causes[1:] {
+			places = append(places, place(cause.Pos, cause.Side))
+		}
+		p.cell(4, faint, "see also "+strings.Join(places, ", ")).end()
+	}
+	if c.Matched != nil {
+		p.cell(4, plain, "matches "+count(*c.Matched, "replayed request")).end()
+	}
+}
+
+// isDetail reports whether a field that differs says more than the two headlines do. Once another
+// party answers, or with another status, all the headers that go with that differ as a matter of course.
+func isDetail(c plan.Change, field string) bool {
+	if c.Before.Status != c.After.Status || (c.Before.Backend == "") != (c.After.Backend == "") {
+		return false
+	}
+	if field == "file" {
+		return headline(c.Before) == headline(c.After)
+	}
+	return !slices.Contains([]string{"backend", "upstreamURI", "upstreamMethod", "redirect", "responseHeaders.Location"}, field)
+}
+
+func fieldOf(o traffic.Outcome, field string) string {
+	if varying, ok := o.Varying[field]; ok {
+		return varying
+	}
+	value := contract.Value(o, field)
+	if value == nil && strings.HasPrefix(field, "settings.") {
+		return "(default)"
+	}
+	return show(value)
+}
+
+// conclusion claims of the requests that are not listed only what was proved.
+func conclusion(r *plan.Report) string {
+	same, subject := "treated the same", "traffic"
+	if r.OnlyRouting {
+		same, subject = "routed the same", "routing"
+	}
+	changes := count(len(r.Traffic), "change") + " to " + subject + "."
+	unknown := "1 class of requests is unknown, and may have changed."
+	if n := len(r.Unknown); n > 1 {
+		unknown = strconv.Itoa(n) + " classes of requests are unknown, and may have changed."
+	}
+	var text string
+	switch {
+	case r.Verdict == plan.Equivalent:
+		text = "No change to " + subject + ": the two are equivalent. All requests are " + same + "."
+	case r.Verdict == plan.Undecided:
+		text = "No change to " + subject + " was found, but " + unknown
+	case len(r.Unknown) > 0:
+		text = changes + " " + unknown
+	default:
+		text = changes + " All other requests are " + same + "."
+	}
+	if len(r.Findings) > 0 {
+		text += " New findings: " + tally(r.Findings) + "."
+	}
+	return text
+}

@@ -1,0 +1,130 @@
+// Package report prints results, as text for people and as JSON for scripts.
+//
+// The same result always gives the same bytes. In text, whatever came from a config, a contract or a
+// request is escaped, so that it can neither move the cursor nor pass for a line of the report. The
+// package decides nothing: it reads no file and computes no verdict.
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"charm.land/lipgloss/v2"
+)
+
+// A Printer writes results in one format.
+type Printer struct {
+	Out io.Writer
+	// JSON chooses JSON over text.
+	JSON bool
+	// Colour lets text be styled.
+	Colour bool
+}
+
+// print writes value as JSON, or what layout makes of it as text.
+func (p Printer) print(value any, layout func(*page)) error {
+	if p.JSON {
+		encoder := json.NewEncoder(p.Out)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(value)
+	}
+	out := &page{colour: p.Colour}
+	layout(out)
+	_, err := p.Out.Write(out.text.Bytes())
+	return err
+}
+
+// A style is the part that a piece of text plays.
+type style int
+
+const (
+	plain style = iota
+	strong
+	faint
+	good
+	bad
+	unsure
+)
+
+func (s style) render(text string) string {
+	base := lipgloss.NewStyle()
+	return [...]lipgloss.Style{
+		plain: base, strong: base.Bold(true), faint: base.Faint(true),
+		good: base.Foreground(lipgloss.Green), bad: base.Foreground(lipgloss.Red), unsure: base.Foreground(lipgloss.Yellow),
+	}[s].Render(text)
+}
+
+// A page is text being laid out. All that is put on it is escaped.
+type page struct {
+	text   bytes.Buffer
+	colour bool
+	column int
+}
+
+func (p *page) put(s style, text string) *page {
+	text = Escape(text)
+	p.column += lipgloss.Width(text)
+	if p.colour && s != plain && text != "" {
+		text = s.render(text)
+	}
+	p.text.WriteString(text)
+	return p
+}
+
+func (p *page) putf(s style, format string, args ...any) *page {
+	return p.put(s, fmt.Sprintf(format, args...))
+}
+
+// cell puts text at a column or, if the line is already longer, two spaces on. No text takes no room.
+func (p *page) cell(column int, s style, text string) *page {
+	if text == "" {
+		return p
+	}
+	if p.column > 0 {
+		column = max(column, p.column+2)
+	}
+	return p.put(plain, strings.Repeat(" ", column-p.column)).put(s, text)
+}
+
+func (p *page) end() {
+	p.text.WriteByte('\n')
+	p.column = 0
+}
+
+// gap parts what follows from what is there, if anything is, by one empty line.
+func (p *page) gap() {
+	if p.text.Len() > 0 && !bytes.HasSuffix(p.text.Bytes(), []byte("\n\n")) {
+		p.end()
+	}
+}
+
+// Escape makes text safe for a terminal. Control characters, those that reorder or hide text, and
+// bytes that are not UTF-8 are written as in a Go string.
+func Escape(text string) string {
+	var b strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if char := text[:size]; unicode.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+			b.WriteString(char)
+		} else {
+			b.WriteString(strings.Trim(strconv.Quote(char), `"`))
+		}
+		text = text[size:]
+	}
+	return b.String()
+}
+
+// count gives "1 case" or "2 cases".
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
+}

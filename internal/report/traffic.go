@@ -1,0 +1,137 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// maxPlaceColumn keeps one long path from pushing every step off the screen.
+const maxPlaceColumn = 44
+
+// request prints a request's line, and below it all that is not at its default.
+func (p *page) request(indent int, req traffic.Request) {
+	p.cell(indent, plain, req.String()).end()
+	lines := headerLines("", req.Headers)
+	if req.ClientIP.IsValid() && req.ClientIP != traffic.DefaultClientIP {
+		lines = append(lines, "from "+req.ClientIP.String())
+	}
+	if req.ServerIP.IsValid() {
+		lines = append(lines, "to "+req.ServerIP.String())
+	}
+	if req.BodySize > 0 {
+		lines = append(lines, "with a body of "+count(int(req.BodySize), "byte"))
+	}
+	for _, fact := range facts(req.Given) {
+		lines = append(lines, "given that "+fact)
+	}
+	for _, line := range lines {
+		p.cell(indent+2, plain, line).end()
+	}
+}
+
+// pairLines lists a map by its keys, each entry after a prefix.
+func pairLines(prefix string, pairs map[string]string, separator string) (lines []string) {
+	for _, key := range slices.Sorted(maps.Keys(pairs)) {
+		lines = append(lines, prefix+key+separator+pairs[key])
+	}
+	return lines
+}
+
+func headerLines(prefix string, headers map[string]string) []string {
+	return pairLines(prefix, headers, ": ")
+}
+
+func facts(g traffic.Given) (facts []string) {
+	status := func(fact string, status int) {
+		if status != 0 {
+			facts = append(facts, fact+strconv.Itoa(status))
+		}
+	}
+	for _, file := range g.Files {
+		facts = append(facts, file+" exists")
+	}
+	for _, user := range g.Users {
+		name, _, _ := strings.Cut(user, ":")
+		facts = append(facts, "the password file has the user "+name)
+	}
+	if g.ClientCertificate != "" {
+		facts = append(facts, "the client's certificate is "+g.ClientCertificate)
+	}
+	status("the auth request gets ", g.AuthStatus)
+	facts = append(facts, headerLines("the auth request gets ", g.AuthHeaders)...)
+	status("the backend answers ", g.BackendStatus)
+	facts = append(facts, headerLines("the backend sends ", g.BackendHeaders)...)
+	status("a later backend answers ", g.FallbackStatus)
+	status("nginx itself fails with ", g.Failure)
+	return facts
+}
+
+// headline says in a few words who answers, and how.
+func headline(o traffic.Outcome) string {
+	words := []string{strconv.Itoa(o.Status), o.Backend, o.UpstreamMethod, cmp.Or(o.UpstreamURI, o.Varying["upstreamURI"])}
+	if o.Status == traffic.NoAnswer {
+		words = append(words, "no answer")
+	}
+	if redirect := cmp.Or(o.Redirect, o.Varying["redirect"]); redirect != "" {
+		words = append(words, "to "+redirect)
+	}
+	if o.File != "" && o.Status < http.StatusMultipleChoices {
+		words = append(words, "file "+o.File)
+	}
+	return strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), "  ")
+}
+
+// label names a field of an outcome for people.
+func label(field string) string {
+	name, key, isEntry := strings.Cut(field, ".")
+	if !isEntry {
+		return field
+	}
+	kinds := map[string]string{"upstreamHeaders": "backend gets", "upstreamParams": "backend gets", "responseHeaders": "client gets", "settings": "setting"}
+	return cmp.Or(kinds[name], name) + " " + key
+}
+
+// show spells a value so that an empty one, or space at its ends, can be seen.
+func show(value *string) string {
+	switch {
+	case value == nil:
+		return "(absent)"
+	case *value == "" || strings.TrimSpace(*value) != *value:
+		return `"` + *value + `"`
+	}
+	return *value
+}
+
+// steps prints each step after its line.
+func (p *page) steps(indent int, steps []eval.Step) {
+	width := 0
+	for _, step := range steps {
+		width = max(width, min(len(step.Pos.String()), maxPlaceColumn))
+	}
+	for _, step := range steps {
+		p.cell(indent, faint, step.Pos.String()).cell(indent+width+2, plain, step.What).end()
+	}
+}
+
+func (p *page) unknown(indent int, unknown []finding.Unknown) {
+	for _, u := range unknown {
+		p.cell(indent, unsure, "unknown: ").put(plain, u.Reason).cell(0, faint, u.Pos.String()).end()
+	}
+}
+
+// place gives a position, and says so if it is in the tree before the change.
+func place(pos source.Pos, side string) string {
+	if side == "before" {
+		return pos.String() + " (before)"
+	}
+	return pos.String()
+}
