@@ -24,7 +24,7 @@ func (sp *Space) member(n *node) answer {
 	if known {
 		return a
 	}
-	s := sp.newSolver()
+	s := sp.freshSolver()
 	a.err = sp.bounded(func() { a.w, a.ok = s.solveWith(sp.all, n) })
 	if a.err != nil && s.branched {
 		// Cases multiply where the states of one automaton may not.

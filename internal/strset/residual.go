@@ -75,7 +75,7 @@ func (sp *Space) findResiduals(query residualQuery, limit int) []Residual {
 
 // guide returns a superset of n whose automaton is likely to be small.
 func (sp *Space) guide(n *node) *node {
-	s := sp.newSolver()
+	s := sp.freshSolver()
 	if !s.assume(n) {
 		return sp.none
 	}

@@ -27,7 +27,12 @@ type clause struct {
 	taken bool // it is implied by the intersection being explored, or by later clauses
 }
 
-func (sp *Space) newSolver() *solver { return &solver{sp: sp, stamp: sp.stamp()} }
+// freshSolver returns the one solver of the Space, with nothing assumed.
+func (sp *Space) freshSolver() *solver {
+	s := &sp.solver
+	*s = solver{sp: sp, stamp: sp.stamp(), assumed: s.assumed[:0], clauses: s.clauses[:0]}
+	return s
+}
 
 // refuted reports whether n is plainly at odds with what is assumed.
 func (s *solver) refuted(n *node) bool {

@@ -11,7 +11,7 @@ const (
 	stepBudget = 1 << 23
 	// nodeSteps is what it costs to make a node or to find it again.
 	nodeSteps = 12
-	// maxCached is the number of nodes and cached results, some 100 MB, above
+	// maxCached is the number of nodes and cached results, some 200 MB, above
 	// which the caches are dropped before the next query.
 	maxCached = 1 << 19
 )
@@ -29,6 +29,7 @@ type Space struct {
 	lastStamp uint64
 	steps     int
 	stepLimit int
+	solver    solver
 	frontier  frontier // scratch for bestFirst
 	labels    []uint16 // scratch for partitionBy, all zero between calls
 }

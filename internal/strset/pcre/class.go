@@ -102,6 +102,9 @@ func (p *parser) classChar() rune {
 		return '\b'
 	case p.accept("g"):
 		return 'g'
+	case p.accept("k"):
+		p.varies(`\k in a class, which needs PCRE2 10.45`)
+		return 'k'
 	case p.utf && p.accept("N{U+"):
 		return p.bracedCode(16)
 	default:

@@ -170,7 +170,11 @@ func (p *parser) charEscape() rune {
 	case c == 'x' && p.accept("{"):
 		return p.bracedCode(16)
 	case c == 'x':
-		return p.code("0"+p.digits(16, 2), 16)
+		digits := p.digits(16, 2)
+		if digits == "" {
+			p.varies(`\x without digits, which is refused since PCRE2 10.45`)
+		}
+		return p.code("0"+digits, 16)
 	case c == 'o':
 		p.expect("{", `missing opening brace after \o`)
 		return p.bracedCode(8)

@@ -116,7 +116,7 @@ func (p *parser) lookbehind(negated bool) item {
 		case w.min != w.max && w.max > maxVariableLookbehind:
 			p.fail("lookbehind assertion is not fixed length")
 		case w.min != w.max:
-			p.giveUp("look-behind of varying length, which needs PCRE2 10.43")
+			p.varies("look-behind of varying length, which needs PCRE2 10.43")
 		case w.max > maxLookbehind:
 			p.fail("lookbehind assertion is too long")
 		}
@@ -144,6 +144,9 @@ func (p *parser) options() item {
 		case c == 'x':
 			doubled = p.accept("x") || doubled
 			f.extended, f.extendedMore = on, on && doubled
+		case c == 'a' || c == 'r':
+			p.varies("(?" + string(c) + "), which needs PCRE2 10.43")
+			p.take(func(b byte) bool { return c == 'a' && strings.IndexByte("DSWPT", b) >= 0 })
 		case f.named(c) != nil:
 			*f.named(c) = on
 		default:

@@ -188,7 +188,7 @@ func TestSyntaxAgreesWithPCRE2(t *testing.T) {
 }
 
 func TestClassesAgreeWithPCRE2OnEveryByte(t *testing.T) {
-	patterns := strings.Fields(`. \d \w \s \h \v \N \R \b. [^\W_] [Z-a] [\x80-\xff] \xe9 \pL \pN \pP \pS \pZ \pC \p{Lu} \p{L&} \p{Latin} \p{Han}`)
+	patterns := strings.Fields(`. \d \w \s \h \v \N \R \b. [^\W_] [Z-a] [\x80-\xff] \xe9 \pL \pN \pP \pS \pZ \pC \p{Lu} \p{L&}`)
 	for name := range posixClasses {
 		patterns = append(patterns, "[[:"+name+":]]", "[[:^"+name+":]]")
 	}
@@ -207,7 +207,8 @@ func TestLimitsAgreeWithPCRE2(t *testing.T) {
 	nested := func(n int) string { return strings.Repeat("(", n) + strings.Repeat(")", n) }
 	var trials []trial
 	for _, pattern := range []string{
-		nested(maxNesting), nested(maxNesting + 1), "a{65535}", "a{65536}", "(?<=a{65535})", "(?<=a{65535}b)",
+		nested(maxNesting), nested(maxNesting + 1), "(?<" + strings.Repeat("n", 129) + ">)",
+		"a{65535}", "a{65536}", "(?<=a{65535})", "(?<=a{65535}b)",
 		strings.Repeat("a", 32764), strings.Repeat("a", 32765), "(?:abc){5000}", "(?:abc){6000}", "(ab){0,3000}", "(ab){0,4000}",
 		strings.Repeat("[a-z]", 1900), strings.Repeat("[a-z]", 2000), "((a{100}){100}){100}", "((((a){50}){50}){50})",
 		strings.Repeat("robot|", 5000), strings.Repeat("robot|", 5100),

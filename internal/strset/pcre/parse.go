@@ -10,8 +10,10 @@ const (
 	maxNesting    = 250
 	maxRepeat     = 65535
 	maxGroups     = 65535
-	maxNameLength = 32
+	maxNameLength = 128
 	maxLookbehind = 65535
+	// maxOldNameLength was the limit on a name before 10.44.
+	maxOldNameLength = 32
 	// maxVariableLookbehind bounds a look-behind of varying length, which 10.43 began to accept.
 	maxVariableLookbehind = 255
 	// maxCodeSize is what two-byte links can span in PCRE2's own compiled form.
@@ -73,6 +75,10 @@ func (p *parser) giveUp(construct string) *expr {
 	}
 	return &expr{kind: exprOpaque}
 }
+
+// varies notes syntax on which releases of PCRE2 differ. As that may keep
+// nginx from starting, it outranks any other reason to give up.
+func (p *parser) varies(construct string) { p.unsupported = construct }
 
 func (p *parser) more() bool   { return p.pos < len(p.src) }
 func (p *parser) rest() string { return p.src[p.pos:] }

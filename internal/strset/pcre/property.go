@@ -42,20 +42,19 @@ func (p *parser) propertyNamed(name string) ByteSet {
 		return bytesIn(unicode.Lu, unicode.Ll, unicode.Lt)
 	case "lu", "ll", "lt":
 		if p.flags.caseless {
-			p.giveUp(`caseless \p{` + name + `}, which changed in PCRE2 10.45`)
+			p.varies(`caseless \p{` + name + `}, which changed in PCRE2 10.45`)
 		}
 	}
 	if table := findTable(unicode.Categories, name); table != nil {
 		return bytesIn(table)
 	}
-	if table := findTable(unicode.Scripts, name); table != nil {
-		return bytesIn(table)
-	}
-	if findTable(unicode.Properties, name) == nil && !strings.Contains(otherProperties, " "+name+" ") &&
-		len(name) != scriptCodeLength && !strings.ContainsAny(name, ":=") {
+	// Which bytes a script or a property holds changes with the version of Unicode.
+	known := findTable(unicode.Scripts, name) != nil || findTable(unicode.Properties, name) != nil ||
+		strings.Contains(otherProperties, " "+name+" ")
+	if !known && len(name) != scriptCodeLength && !strings.ContainsAny(name, ":=") {
 		p.fail(`unknown property after \P or \p`)
 	}
-	p.giveUp("Unicode property")
+	p.giveUp("Unicode script or property")
 	return anyByte
 }
 

@@ -21,7 +21,9 @@ func (p *parser) name(terminator string) string {
 	case isDigit(name[0]):
 		p.fail("subpattern name must start with a non-digit")
 	case len(name) > maxNameLength:
-		p.fail("subpattern name is too long (maximum 32 code units)")
+		p.fail("subpattern name is too long")
+	case len(name) > maxOldNameLength:
+		p.varies("group name of more than 32 bytes, which needs PCRE2 10.44")
 	}
 	p.expect(terminator, "syntax error in subpattern name (missing terminator?)")
 	return name

@@ -71,7 +71,7 @@ func (p *parser) counts() (lo, hi int, ok bool) {
 		return 0, 0, false
 	}
 	if from == "" || strings.ContainsAny(body, " \t") {
-		p.giveUp("{" + body + "} is text before PCRE2 10.43 and a quantifier since")
+		p.varies("{" + body + "} is text before PCRE2 10.43 and a quantifier since")
 		p.pos = start
 		return 0, 0, false
 	}
