@@ -11,6 +11,7 @@ package catalog
 
 import (
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -39,7 +40,7 @@ const (
 )
 
 // Unlimited is the MaxArgs of a directive that takes any number of arguments.
-const Unlimited = int(^uint(0) >> 1)
+const Unlimited = math.MaxInt
 
 // A Directive describes one directive of one module.
 type Directive struct {

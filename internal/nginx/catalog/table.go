@@ -23,13 +23,15 @@ type table struct {
 	patterns []*Directive // Their names hold a "*".
 }
 
-var directives = sync.OnceValue(func() *table {
+var directives = sync.OnceValue(readDirectives)
+
+func readDirectives() *table {
 	t := &table{byName: make(map[string][]*Directive, 1500)}
 	for _, name := range tableFiles {
 		mustRead(name, t.addRow)
 	}
 	return t
-})
+}
 
 // mustRead calls row with the fields of each line of a table, and those of the [heading] above it.
 // The tables are part of the program, so a fault in one is a bug, which any test of it shows.

@@ -77,7 +77,7 @@ func (c *checker) pass(u use) {
 		return
 	}
 	a, ok := c.address(u, text, isProxy)
-	if !ok || strings.Contains(a.Host, "$") && len(placeholders(u.in.section, u.Args, literal)) > 0 {
+	if !ok || hasPlaceholder(text) {
 		return
 	}
 	c.useUpstream(u, a, isProxy)

@@ -87,6 +87,8 @@ func (c *checker) handleOther(u use) {
 		c.networkOrHost(u)
 	case "geoip_proxy":
 		c.network(u.Directive, u.Args[0])
+	case "map_hash_max_size", "map_hash_bucket_size":
+		c.mustPrecede(u, "map")
 	case "geo":
 		c.geoSource(u)
 	case "try_files":

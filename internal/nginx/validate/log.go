@@ -93,7 +93,7 @@ func (c *checker) accessLog(u use) {
 
 func (c *checker) useLogFormat(u use, name string) {
 	s, key := u.in.section, strings.ToLower(name)
-	if s.logFormats[key] != nil || key == "combined" && s.family == catalog.AnyHTTP || len(placeholders(s, u.Args[1:2], literal)) > 0 {
+	if s.logFormats[key] != nil || key == "combined" && s.family == catalog.AnyHTTP || hasPlaceholder(name) {
 		return
 	}
 	if strings.Contains(name, "=") {

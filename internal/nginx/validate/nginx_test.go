@@ -22,8 +22,8 @@ import (
 type referee struct {
 	binary, prefix string
 	version        catalog.Version
-	// modules loads stream and mail, where they are dynamic.
-	modules string
+	// preamble loads stream and mail, where they are dynamic.
+	preamble string
 }
 
 func newReferee(t *testing.T) referee {
@@ -41,8 +41,11 @@ func newReferee(t *testing.T) referee {
 	}
 	for _, name := range []string{"ngx_stream_module.so", "ngx_mail_module.so"} {
 		if _, err := os.Stat(filepath.Join(folder, name)); err == nil {
-			r.modules += "load_module " + filepath.Join(folder, name) + "; "
+			r.preamble += "load_module " + filepath.Join(folder, name) + "; "
 		}
+	}
+	if os.Geteuid() == 0 { // The user and group that were compiled in may not exist.
+		r.preamble += "user root; "
 	}
 	r.write(t, "cert.pem", certificateAndKey(t))
 	return r
@@ -83,7 +86,7 @@ func (r referee) refusal(t *testing.T, s snippet) string {
 	if strings.Contains(text, "zone") || strings.Contains(text, "limit_conn") || strings.Contains(text, "proxy_cache a") {
 		text, pid = strings.Replace(text, "http {", ownPaths, 1), "pid"
 	}
-	r.write(t, "nginx.conf", []byte(r.modules+"error_log stderr; pid "+pid+"; "+text))
+	r.write(t, "nginx.conf", []byte(r.preamble+"error_log stderr; pid "+pid+"; "+text))
 	out, err := exec.CommandContext(t.Context(), r.binary, "-t", "-e", "stderr", "-p", r.prefix+"/", "-c", "nginx.conf").CombinedOutput()
 	if err == nil || strings.Contains(string(out), unmade) {
 		return ""

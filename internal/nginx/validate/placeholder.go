@@ -20,13 +20,16 @@ const (
 	expanded
 	// code may have variables of its own, so a placeholder must also be in braces.
 	code
+	// faulty text has nginx's variables but makes no sense with them, as in "return ${STATUS}".
+	// A name in upper case and in braces is then a placeholder even if nginx has such a variable.
+	faulty
 )
 
 func styleOf(spec *catalog.Directive) style {
 	switch {
 	case spec.Module == "http_perl":
 		return code
-	case spec.Variables || spec.Name == "geo":
+	case spec.Variables:
 		return expanded
 	}
 	return literal
@@ -39,7 +42,7 @@ type unfilled struct {
 	held  []finding.Finding
 }
 
-// placeholders gives the names in the words that look like placeholders.
+// placeholders gives the names in the words that look like placeholders. Literal text needs no section.
 func placeholders(s *section, words []string, st style) []string {
 	var names []string
 	for _, word := range words {
@@ -68,6 +71,8 @@ func isPlaceholder(s *section, name string, braced bool, st style) bool {
 		return false
 	case st == literal:
 		return name != "HOSTNAME" // server_name takes this one.
+	case st == faulty && braced:
+		return true
 	case st == code && !braced:
 		return false
 	case s.family == catalog.AnyHTTP:
@@ -77,6 +82,9 @@ func isPlaceholder(s *section, name string, braced bool, st style) bool {
 	return !builtin
 }
 
+// hasPlaceholder reports whether a word in which nginx expands no variables holds a placeholder.
+func hasPlaceholder(word string) bool { return len(placeholders(nil, []string{word}, literal)) > 0 }
+
 func isUpperName(name string) bool {
 	return name != "" && name[0] > '9' && name == strings.ToUpper(name) && name != strings.ToLower(name)
 }
@@ -84,12 +92,23 @@ func isUpperName(name string) bool {
 // holdIfUnfilled sets aside the findings from the mark on if the words of d hold a placeholder. Only
 // the end of the section shows whether it is one, or a variable that the config defines.
 func (c *checker) holdIfUnfilled(s *section, d *syntax.Directive, words []string, st style, mark int) {
+	if st == expanded && len(c.findings) > mark {
+		st = faulty
+	}
 	names := placeholders(s, words, st)
 	if len(names) == 0 {
 		return
 	}
 	u := s.unfilled[d]
-	s.unfilled[d] = unfilled{append(u.names, names...), min(st, expanded), append(u.held, c.takeFindings(mark)...)}
+	u.names, u.style = append(u.names, names...), st
+	for _, f := range c.takeFindings(mark) {
+		if f.Rule == ruleReadOnly || f.Rule == ruleRegex { // No placeholder has a part in these.
+			c.findings = append(c.findings, f)
+		} else {
+			u.held = append(u.held, f)
+		}
+	}
+	s.unfilled[d] = u
 }
 
 func (s *section) isUnfilled(d *syntax.Directive) bool {

@@ -1,6 +1,9 @@
 package validate
 
 import (
+	"cmp"
+	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -48,6 +51,31 @@ func (c *checker) checkConnections() {
 	}
 	if connections <= int64(len(c.ports)) {
 		c.fail(at, ruleConflict, "%d worker_connections are not enough for %d listening sockets", connections, len(c.ports))
+	}
+}
+
+func (c *checker) loadModule(u use) {
+	c.mustPrecede(u, "events", "http", "stream", "mail")
+	file := path.Base(u.Args[0])
+	if first := c.modules[file]; first != nil {
+		c.duplicate(u.Directive, first, "module "+quote(file))
+	}
+	c.modules[file] = u.Directive
+	name := strings.TrimSuffix(file, "_module.so")
+	switch strings.TrimPrefix(strings.TrimPrefix(name, "ngx_http_"), "ngx_stream_") {
+	case "ngx_stream", "ngx_mail", "geoip", "image_filter", "xslt_filter", "perl", "js":
+	default:
+		c.foreign = cmp.Or(c.foreign, "the module "+quote(file))
+	}
+}
+
+// mustPrecede reports a directive that comes after a block which has already used its setting.
+func (c *checker) mustPrecede(u use, blocks ...string) {
+	for _, name := range blocks {
+		if earlier := u.in.own(name); earlier != nil {
+			c.fail(u.Directive, ruleContext, "%q comes too late", u.Name).Fix = fmt.Sprintf("move it before the %q at %s", name, earlier.Pos)
+			return
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"path"
 	"strings"
 	"unicode"
 
@@ -31,7 +30,7 @@ func (c *checker) stranger(b *block, d *syntax.Directive) {
 		b.open = true
 		return
 	}
-	if len(placeholders(b.section, []string{d.Name}, literal)) > 0 {
+	if hasPlaceholder(d.Name) {
 		c.holdIfUnfilled(b.section, d, []string{d.Name}, literal, len(c.findings))
 		c.cannotSee(b, "the placeholder at "+d.Pos.String())
 		return
@@ -89,15 +88,6 @@ func variablesKnown(module string) bool {
 // isStickyModule tells the third-party sticky module's directive from nginx's own, which came later.
 func isStickyModule(d *syntax.Directive) bool {
 	return d.Name == "sticky" && (len(d.Args) == 0 || strings.Contains(d.Args[0], "="))
-}
-
-func (c *checker) loadModule(u use) {
-	name := strings.TrimSuffix(path.Base(u.Args[0]), "_module.so")
-	switch strings.TrimPrefix(strings.TrimPrefix(name, "ngx_http_"), "ngx_stream_") {
-	case "ngx_stream", "ngx_mail", "geoip", "image_filter", "xslt_filter", "perl", "js":
-	default:
-		c.foreign = cmp.Or(c.foreign, "the module "+quote(name))
-	}
 }
 
 // judge decides whether a name is a mistake.

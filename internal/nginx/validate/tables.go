@@ -192,7 +192,7 @@ func (g *geoTable) addRange(row *syntax.Directive, text string) {
 	}
 	whole := span{binary.BigEndian.Uint32(first.AsSlice()), binary.BigEndian.Uint32(last.AsSlice())}
 	for net := whole.first >> 16; net <= whole.last>>16 && g.spans != nil && g.rangeWork <= maxRangeWork; net++ {
-		g.rangeWork++
+		g.rangeWork += 1 + len(g.spans[net])/1024 // An insertion may move them all.
 		spans, ok := insertSpan(g.spans[net], span{max(whole.first, net<<16), min(whole.last, net<<16|0xffff)})
 		if !ok {
 			g.fail(row, ruleConflict, "range %s overlaps an earlier one without lying inside it", quote(text))

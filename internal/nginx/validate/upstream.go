@@ -69,7 +69,7 @@ func (c *checker) upstreamWithPort(pass *syntax.Directive, name string, port uin
 
 // noteDeclared notes a declaration whose name is a placeholder, and so could be any name.
 func (c *checker) noteDeclared(u use, name string) {
-	if c.unseen == "" && len(placeholders(u.in.section, []string{name}, literal)) > 0 {
+	if c.unseen == "" && hasPlaceholder(name) {
 		c.unseen = "the placeholder at " + u.Pos.String()
 	}
 }
@@ -131,7 +131,11 @@ func (c *checker) finishUpstream(b *block) {
 	}
 	name, servers := quote(b.opener.Args[0]), b.all("server")
 	if len(servers) == 0 {
+		mark := len(c.findings)
 		c.report(finding.Error, closeOf(b.opener), ruleMissing, "no servers are inside upstream %s", name)
+		if b.own("zone") != nil { // NGINX Plus can add them while it runs.
+			c.holdForPlus(mark)
+		}
 		return
 	}
 	if !slices.ContainsFunc(servers, func(d *syntax.Directive) bool { return !hasParam(d, "backup") }) {

@@ -41,6 +41,7 @@ func Config(cfg *syntax.Config, v catalog.Version) []finding.Finding {
 		zones:       map[string]*zone{},
 		folders:     map[string]use{},
 		logBuffers:  map[string]logBuffer{},
+		modules:     map[string]*syntax.Directive{},
 		threadPools: map[string]*syntax.Directive{},
 		ports:       map[portKey]bool{},
 	}
@@ -83,6 +84,7 @@ type checker struct {
 	zones       map[string]*zone
 	folders     map[string]use
 	logBuffers  map[string]logBuffer
+	modules     map[string]*syntax.Directive
 	threadPools map[string]*syntax.Directive
 	ports       map[portKey]bool
 	// rangeWork counts the steps spent on ranges of ports and addresses.
@@ -144,6 +146,14 @@ func place(d *syntax.Directive) source.Pos {
 	return d.End
 }
 
+// closeOf gives the line of the "}" of d, where nginx reports what a whole block lacks.
+func closeOf(d *syntax.Directive) source.Pos {
+	if d.CloseLine <= d.End.Line {
+		return place(d)
+	}
+	return source.Pos{File: d.End.File, Line: d.CloseLine}
+}
+
 // quote shows the start of a user's word in a message.
 func quote(word string) string {
 	const longest = 80
@@ -152,6 +162,3 @@ func quote(word string) string {
 	}
 	return fmt.Sprintf("%q", word)
 }
-
-// closeOf gives the "}" of the block of d.
-func closeOf(d *syntax.Directive) source.Pos { return place(d) }

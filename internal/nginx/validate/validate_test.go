@@ -75,7 +75,7 @@ func TestMessageNamesTheCause(t *testing.T) {
 		{"a missing semicolon", "root /a\nindex b;", "invalid number of arguments", `end the "root" of line 2 with ";" before "index"`},
 		{"a missing semicolon before a block", "root /a\nlocation /b {}", `not terminated by ";"`, `before "location"`},
 		{"a removed directive", "ssl on;", "removed in nginx 1.25.1", "--nginx-version"},
-		{"a misspelt keyword", "rewrite ^ /a permanant;", `"redirect" or "permanent"`, `write "permanent"`},
+		{"a misspelt keyword", "rewrite ^ /a permanentt;", `"redirect" or "permanent"`, `write "permanent"`},
 		{"a misspelt variable", "return 200 $remote_adr;", `unknown variable "$remote_adr"`, `write "$remote_addr"`},
 		{"a value out of range", "gzip_comp_level 11;", "from 1 to 9", ""},
 		{"the first of two duplicates", "root /a;\nroot /b;", "the first is at nginx.conf:2", "remove"},
@@ -111,6 +111,19 @@ func TestEveryFaultIsReportedInOneRun(t *testing.T) {
 	}
 	if want := []int{2, 3, 4, 7, 8}; !slices.Equal(lines, want) {
 		t.Errorf("want findings at lines %v, got %v", want, show(findings))
+	}
+}
+
+func TestPlaceholderHidesOnlyTheFaultsThatItCouldCause(t *testing.T) {
+	findings := check("events {} http { server { set $host ${A}; rewrite ( ${B}; alias ${C}; } }", catalog.Newest)
+	var errors []string
+	for _, f := range findings {
+		if f.Severity == finding.Error {
+			errors = append(errors, f.Rule)
+		}
+	}
+	if want := []string{"read-only-variable", "invalid-regex", "wrong-context"}; !slices.Equal(errors, want) {
+		t.Errorf("want the errors %v, got %v", want, show(findings))
 	}
 }
 

@@ -23,6 +23,8 @@ func (c *checker) checkValues(u use) {
 			if isPlusParameter(u.Name, a) {
 				c.findings[mark].Message = fmt.Sprintf("%s in %q is only in NGINX Plus", quote(a), u.Name)
 				c.holdForPlus(mark)
+			} else if u.Name == "server_tokens" { // NGINX Plus takes any text.
+				c.holdForPlus(mark)
 			}
 		case !c.version.AtLeast(v.Since):
 			c.tooNew(u.Directive, fmt.Sprintf("%s in %q", quote(a), u.Name), v.Since)
