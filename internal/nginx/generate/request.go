@@ -158,8 +158,10 @@ func (r random) respell(path string) string {
 func (r random) headers(rule string) map[string]string {
 	headers := map[string]string{}
 	for range r.IntN(4) {
-		name, value, _ := strings.Cut(r.expand(rule), ":")
-		headers[name] = strings.TrimSpace(value)
+		// One with an empty value is left out: to the model it is absent, by definition.
+		if name, value, _ := strings.Cut(r.expand(rule), ": "); value != "" {
+			headers[name] = value
+		}
 	}
 	return headers
 }

@@ -38,8 +38,12 @@ func (k *keeper) outcome(s sighting, w traffic.Wire, r route, given traffic.Give
 		o.Body = k.unalias(s.body)
 	case isPlaceholder && served != asked+".gz" && s.status != http.StatusPartialContent:
 		o.File = served // This is surer than the log, whose path a late capture can change.
-	case isPlaceholder, end.LastModified == stamp.Format(http.TimeFormat), s.log.Missed(end.Filename):
+	case isPlaceholder, end.LastModified == stamp.Format(http.TimeFormat):
 		o.File = asked
+	case s.status == http.StatusNotFound && end.Filename != "":
+		if file, ok := s.log.Missed(end.Filename); ok {
+			o.File = path.Clean(k.unalias(file))
+		}
 	}
 	o.ResponseHeaders = k.responseHeaders(s.headers, r, given)
 	o.Redirect = o.ResponseHeaders["Location"]

@@ -97,9 +97,20 @@ func unescape(field string) string {
 	return text
 }
 
-// Missed reports whether nginx tried to open the file and could not.
-func (l Log) Missed(file string) bool {
-	return strings.Contains(l.Text, `open() "`+file+`" failed`)
+// Missed gives the file that nginx did not find at a path: the path itself, or its index file.
+func (l Log) Missed(path string) (file string, ok bool) {
+	if strings.Contains(l.Text, `open() "`+path+`" failed`) {
+		return path, true
+	}
+	end := strings.LastIndex(l.Text, `" is not found (`)
+	if end < 0 {
+		return "", false
+	}
+	start := strings.LastIndex(l.Text[:end], ` "`+path)
+	if start < 0 || strings.Contains(l.Text[start+2+len(path):end], `"`) {
+		return "", false
+	}
+	return l.Text[start+2 : end], true
 }
 
 // Crash says how the worker ended, if it did.

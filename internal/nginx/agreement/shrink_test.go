@@ -1,0 +1,92 @@
+package agreement
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/generate"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// shrink takes parts from a disagreement's config and request for as long as it remains one.
+func shrink(t *testing.T, bin *sandbox.Binary, tr trial) trial {
+	disagrees := func(c *generate.Config) bool {
+		trials, err := try(t, bin, c, tr.request)
+		if err != nil || trials[0].verdict != disagreed {
+			return false
+		}
+		tr = trials[0]
+		return true
+	}
+	// To start nginx is slow, and what makes no difference to the model's steps mostly makes none to nginx.
+	disagrees(minimize(tr.config, func(c *generate.Config) bool {
+		result, err := eval.Run(model.Build(c.Tree(), bin.Version), tr.request)
+		return err == nil && slices.EqualFunc(result.Steps, tr.predicted.Steps, func(a, b eval.Step) bool { return a.What == b.What }) &&
+			asJSON(result.Outcome) == asJSON(tr.predicted.Outcome)
+	}))
+	minimize(tr.config, disagrees)
+	return shrinkRequest(t, bin, tr)
+}
+
+// minimize gives a config for which keep holds, and for none that is one step smaller.
+func minimize(c *generate.Config, keep func(*generate.Config) bool) *generate.Config {
+	// Each search goes on where the last one succeeded, since what was needed before mostly still is.
+	for skip := 0; ; {
+		i, found := 0, false
+		for smaller := range c.Smaller() {
+			if found = i >= skip && keep(smaller); found {
+				c = smaller
+				break
+			}
+			i++
+		}
+		switch {
+		case found:
+			skip = i
+		case skip > 0:
+			skip = 0
+		default:
+			return c
+		}
+	}
+}
+
+func shrinkRequest(t *testing.T, bin *sandbox.Binary, tr trial) trial {
+	for {
+		trials, _ := try(t, bin, tr.config, simpler(tr.request)...)
+		i := slices.IndexFunc(trials, func(s trial) bool { return s.verdict == disagreed && len(asJSON(s.request)) < len(asJSON(tr.request)) })
+		if i < 0 {
+			return tr
+		}
+		tr = trials[i]
+	}
+}
+
+// simpler gives the requests that lack one part of this one.
+func simpler(req traffic.Request) []traffic.Request {
+	var requests []traffic.Request
+	add := func(edit func(*traffic.Request)) {
+		r := req
+		r.Headers, r.Given.BackendHeaders = maps.Clone(r.Headers), maps.Clone(r.Given.BackendHeaders)
+		edit(&r)
+		requests = append(requests, r)
+	}
+	add(func(r *traffic.Request) { r.URL, _, _ = strings.Cut(r.URL, "?") })
+	add(func(r *traffic.Request) { r.Method, r.BodySize = "", 0 })
+	add(func(r *traffic.Request) { r.Given = traffic.Given{} })
+	add(func(r *traffic.Request) { r.Given.Files, r.Given.Users = nil, nil })
+	add(func(r *traffic.Request) { r.Given.AuthStatus, r.Given.AuthHeaders = 0, nil })
+	add(func(r *traffic.Request) { r.Given.BackendStatus, r.Given.FallbackStatus = 0, 0 })
+	for _, name := range slices.Sorted(maps.Keys(req.Headers)) {
+		add(func(r *traffic.Request) { delete(r.Headers, name) })
+	}
+	for _, name := range slices.Sorted(maps.Keys(req.Given.BackendHeaders)) {
+		add(func(r *traffic.Request) { delete(r.Given.BackendHeaders, name) })
+	}
+	return requests
+}
