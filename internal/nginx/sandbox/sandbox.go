@@ -32,6 +32,8 @@ var (
 	ErrNotObservable = stage.ErrNotObservable
 	// ErrCrashed says that a request crashed nginx. The next probe starts it again.
 	ErrCrashed = stage.ErrCrashed
+	// ErrNoNamespaces says that namespaces were asked for, and that the system gives none.
+	ErrNoNamespaces = errors.New("namespaces are not available")
 )
 
 const (
@@ -101,10 +103,13 @@ func (s *Sandbox) startKeeper(ctx context.Context) (k *keeper.Process, err error
 	for _, s.layout.Isolated = range attempts {
 		setup.Layout = s.layout
 		if k, err = keeper.Start(ctx, setup); err == nil || ctx.Err() != nil {
-			break
+			return k, err
 		}
 	}
-	return k, err
+	if s.layout.Isolated {
+		err = fmt.Errorf("%w: %w", ErrNoNamespaces, err)
+	}
+	return nil, err
 }
 
 func (s *Sandbox) launch(ctx context.Context, k *keeper.Process) error {
