@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
@@ -72,7 +71,7 @@ func classify(tree *source.Tree, reader *syntax.Reader, name string) *candidate 
 
 // isMainByName reports whether a file called nginx.conf is a target although it does not look like one.
 func isMainByName(file *syntax.File, r role) bool {
-	return r < servers && !hasRule(file.Findings, syntax.RuleTemplate) && (r != foreign || len(file.Directives) == 0 || !isForeign(file.Directives))
+	return r < servers && !hasRule(file.Findings, syntax.RuleTemplate) && likeness(file.Directives) > clearlyForeign
 }
 
 func hasRule(findings []finding.Finding, rule string) bool {
@@ -93,7 +92,7 @@ func startsLikeNginx(fsys fs.FS, name string, named bool) bool {
 	}
 	if named {
 		directives, _ := syntax.Parse(name, head)
-		return len(directives) <= 1 || !isForeign(directives)
+		return likeness(directives) > clearlyForeign
 	}
 	word, dump := syntax.FirstWord(head)
 	return dump || isKnown(word)
@@ -110,12 +109,11 @@ func roleOf(file *syntax.File) role {
 	switch {
 	case file.IsDump():
 		return whole
-	case hasRule(file.Findings, syntax.RuleTemplate), isForeign(directives):
+	case hasRule(file.Findings, syntax.RuleTemplate), likeness(directives) < 0:
 		return foreign
-	case slices.ContainsFunc(directives, func(d *syntax.Directive) bool { return isTopBlock(d, broken) }):
+	case holds(directives, broken, isTopBlock):
 		return whole
-	case slices.ContainsFunc(directives, func(d *syntax.Directive) bool { return isServer(d, broken) }),
-		hasRule(file.Findings, syntax.RuleBraces) && has(directives, "listen", "server_name"):
+	case holds(directives, broken, isServer), broken && lostItsServer(file):
 		return servers
 	case fits(directives, catalog.HTTP) && slices.ContainsFunc(directives, isDefinition):
 		return definitions
@@ -127,8 +125,18 @@ func roleOf(file *syntax.File) role {
 	return snippet
 }
 
+// holds looks for a directive at the top level or, in a broken file, at any depth.
+func holds(directives []*syntax.Directive, broken bool, is func(d *syntax.Directive, broken bool) bool) bool {
+	return slices.ContainsFunc(directives, func(d *syntax.Directive) bool {
+		return is(d, broken) || broken && !syntax.IsTable(d.Name) && holds(d.Block, broken, is)
+	})
+}
+
 func isTopBlock(d *syntax.Directive, broken bool) bool {
-	return (d.HasBlock || broken) && slices.Contains([]string{"events", "http", "stream", "mail"}, d.Name)
+	if !slices.Contains([]string{"events", "http", "stream", "mail"}, d.Name) {
+		return false
+	}
+	return d.HasBlock && !broken || broken && (len(d.Args) == 0 || isKnown(d.Args[0]))
 }
 
 // isServer also recognises a server whose "{" is missing, or whose name is misspelt.
@@ -137,6 +145,14 @@ func isServer(d *syntax.Directive, broken bool) bool {
 		return d.HasBlock || broken && (len(d.Args) == 0 || isKnown(d.Args[0]))
 	}
 	return d.HasBlock && !syntax.IsTable(d.Name) && d.Name != "location" && d.Name != "if" && has(d.Block, "listen", "server_name")
+}
+
+// lostItsServer recognises the body of a server whose first line is damaged or gone. A snippet has
+// no brace to spare.
+func lostItsServer(file *syntax.File) bool {
+	return hasRule(file.Findings, syntax.RuleBraces) && slices.ContainsFunc(file.Directives, func(d *syntax.Directive) bool {
+		return d.Name == "listen" || d.Name == "server_name" || slices.Contains(d.Args, "listen")
+	})
 }
 
 func isDefinition(d *syntax.Directive) bool {
@@ -156,45 +172,3 @@ func fits(directives []*syntax.Directive, in catalog.Context) bool {
 	})
 }
 
-// isForeign reports whether a file reads more like another program's than like nginx's. Many have
-// blocks called server or http, so it is the words in them that decide.
-func isForeign(directives []*syntax.Directive) bool {
-	// enough is a lead that no file of the other kind would give up.
-	const enough = 50
-	lead := 0
-	var weigh func([]*syntax.Directive)
-	weigh = func(block []*syntax.Directive) {
-		for _, d := range block {
-			if lead >= enough || lead <= -enough {
-				return
-			}
-			lead += evidence(d)
-			if !syntax.IsTable(d.Name) {
-				weigh(d.Block)
-			}
-		}
-	}
-	weigh(directives)
-	return lead < 0
-}
-
-// evidence is positive for a directive that speaks for nginx, and negative for one that speaks against.
-func evidence(d *syntax.Directive) int {
-	switch {
-	case isAssignment(d), strings.HasPrefix(d.Name, "<"), strings.HasPrefix(d.Name, "["):
-		return -4
-	case d.Recovered && d.End.Line > d.Pos.Line+2 && !d.HasBlock:
-		return -2 // Line after line without a ";".
-	case isKnown(d.Name):
-		return 2
-	}
-	return -1
-}
-
-// isAssignment recognises "key = value", "key=value", "key: value" and "key => value".
-func isAssignment(d *syntax.Directive) bool {
-	if d.Name == "location" {
-		return false
-	}
-	return strings.Contains(d.Name, "=") || strings.HasSuffix(d.Name, ":") || len(d.Args) > 0 && slices.Contains([]string{"=", ":", "=>", "+="}, d.Args[0])
-}

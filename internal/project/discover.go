@@ -131,32 +131,40 @@ func includedBy(units []*unit) map[string]bool {
 	return included
 }
 
-// unclaimed gives the files of nginx that no main file accounts for. A main file accounts for what
-// it includes, for their neighbours that it leaves out, and for the sites that are not enabled.
+// unclaimed gives the files of nginx that nothing accounts for. A main file accounts for what it
+// includes, for their neighbours that it leaves out, and for the sites that are not enabled.
 func unclaimed(candidates []*candidate, mains []*unit) []*candidate {
-	read, folders := map[string]bool{}, map[string]bool{}
+	files, folders, globbed := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, u := range mains {
 		home := path.Dir(u.files[0])
 		for _, name := range u.config.Sources {
-			read[name] = true
-			if dir := path.Dir(name); dir != home && strings.HasPrefix(dir+"/", strings.TrimPrefix(home+"/", "./")) {
-				folders[dir] = true
-			}
+			files[name] = true
+			folders[path.Dir(name)] = folders[path.Dir(name)] || isBelow(path.Dir(name), home)
 		}
 		for _, dir := range u.config.Globbed {
+			globbed[dir] = globbed[dir] || isBelow(dir, home)
 			if path.Base(dir) == "sites-enabled" {
 				folders[path.Join(dir, "../sites-available")] = true
 			}
 		}
+		folders[path.Join(home, "disabled")], folders[path.Join(home, "sites-disabled")] = true, true
 	}
 	for _, c := range candidates {
 		if c.folder == "sites-enabled" {
 			folders[path.Join(c.name, "../../sites-available")] = true
 		}
+		if c.origin != c.name && c.byConvention() {
+			files[c.origin] = true
+		}
 	}
 	return slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool {
-		return c.role == foreign || c.role == whole || read[c.name] || folders[path.Dir(c.name)]
+		dir := path.Dir(c.name)
+		return c.role == foreign || c.role == whole || files[c.name] || folders[dir] || globbed[dir] || globbed[path.Dir(dir)] && syntax.IsDropIn(path.Base(path.Dir(dir)))
 	})
+}
+
+func isBelow(name, dir string) bool {
+	return name != dir && (dir == "." || strings.HasPrefix(name, dir+"/"))
 }
 
 // loadFragments groups and reads the fragments. One that another includes is a part of that one.

@@ -1,6 +1,8 @@
 package project
 
 import (
+	"path"
+
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
@@ -24,8 +26,13 @@ func (u *unit) judge(version catalog.Version) []finding.Finding {
 	if complete {
 		findings = append(findings, withoutEchoes(validate.Config(u.config, version), u.config, unbalanced)...)
 	}
+	assumed := hasRule(findings, syntax.RuleAssumed)
 	for i := range findings {
-		findings[i].Target = u.name
+		f := &findings[i]
+		f.Target = u.name
+		if assumed && f.Rule == "duplicate" && path.Base(path.Dir(f.File)) == "sites-available" {
+			f.Fix += "; if not all sites are enabled, commit the links in sites-enabled"
+		}
 	}
 	return finding.Sort(findings)
 }
@@ -44,6 +51,7 @@ func withoutEchoes(findings []finding.Finding, cfg *syntax.Config, unbalanced ma
 	for _, f := range findings {
 		switch {
 		case !doubtful[f.File] && !unbalanced[f.File], holdsInAnyBlock(f.Rule):
+			stopped[f.File] = stopped[f.File] || f.Rule == syntax.RuleSyntax
 		case f.Rule == "wrong-context" && unbalanced[f.File] && !stopped[f.File]:
 			stopped[f.File] = true
 		default:

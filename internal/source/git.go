@@ -102,6 +102,9 @@ func (g git) explainUnknown(ctx context.Context, rev string, shallow bool) error
 	remote, name := g.remoteOf(ctx, rev)
 	tracking := remote + "/" + name
 	if g.hasCommit(ctx, tracking) {
+		if _, err := g.run(ctx, "merge-base", tracking, "HEAD"); err != nil && shallow {
+			return fmt.Errorf("this shallow clone has %s but not %q, and lacks their merge base with HEAD: run `git fetch --unshallow %s`, then compare with %[1]s%[4]s", tracking, rev, remote, checkoutHint)
+		}
 		return fmt.Errorf("unknown revision %q: did you mean %s?", rev, tracking)
 	}
 	if !shallow {

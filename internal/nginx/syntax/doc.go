@@ -29,8 +29,8 @@ const (
 	RuleMissingInclude = "missing-include"
 	// RuleUnfilled warns of a ${VAR} that stands for whole directives.
 	RuleUnfilled = "unfilled-variable"
-	// RuleAssumedSites notes that sites-available was read in place of sites-enabled.
-	RuleAssumedSites = "assumed-sites"
+	// RuleAssumed notes that an include was taken to mean files that are elsewhere in the tree.
+	RuleAssumed = "assumed-include"
 )
 
 const (

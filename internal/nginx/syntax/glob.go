@@ -1,6 +1,64 @@
 package syntax
 
-import "strings"
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+)
+
+// maxGlobWork bounds the names that one glob goes through. Links to folders can make the matches of
+// */*/*/* exponential. Searching a folder costs folderWork, and a match costs one.
+const (
+	maxGlobWork = 200_000
+	folderWork  = 20
+)
+
+var errTooManyMatches = fmt.Errorf("it goes through more than %d folders or %d names, which is the limit", maxGlobWork/folderWork, maxGlobWork)
+
+// glob gives the names under dir that match pattern, in the order of glob(3). Folders that do not
+// exist hold no match; any other failure is an error.
+func (l *layout) glob(dir, pattern string) ([]string, error) {
+	names, work := []string{dir}, 0
+	for element := range strings.SplitSeq(pattern, "/") {
+		var next []string
+		for _, parent := range names {
+			matches, err := l.matchIn(parent, element)
+			if err != nil {
+				return nil, err
+			}
+			if work += folderWork + len(matches); work > maxGlobWork {
+				return nil, errTooManyMatches
+			}
+			next = append(next, matches...)
+		}
+		names = next
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+func (l *layout) matchIn(parent, element string) ([]string, error) {
+	dir, info, err := l.follow(parent)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if element == "" || element == "." || element == ".." {
+		return []string{parent + "/" + element}, nil
+	}
+	entries, err := fs.ReadDir(l.FS, dir)
+	var matches []string
+	for _, entry := range entries {
+		if matchName(element, entry.Name()) {
+			matches = append(matches, parent+"/"+entry.Name())
+		}
+	}
+	return matches, err
+}
 
 // isGlob reports whether nginx hands an include's path to glob(3).
 func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }

@@ -35,8 +35,8 @@ var (
 // A resolution is all that the path of an include stands for.
 type resolution struct {
 	items []included
-	// assumed says that sites-available stands in for sites-enabled.
-	assumed bool
+	// assumption explains items that are not where the path says.
+	assumption string
 }
 
 func unread(name string, err error) resolution {
@@ -48,14 +48,18 @@ func (l *loader) resolve(written string) resolution {
 	r, ok := l.resolved[written]
 	if !ok {
 		r = l.lookUp(written)
-		l.resolved[written] = r
-		for _, item := range r.items {
-			if item.file != nil && item.name != "" {
-				l.included[item.name], l.included[item.file.name] = true, true
-			}
-		}
+		l.settle(written, r)
 	}
 	return r
+}
+
+func (l *loader) settle(written string, r resolution) {
+	l.resolved[written] = r
+	for _, item := range r.items {
+		if item.file != nil && item.name != "" {
+			l.included[item.name], l.included[item.file.name] = true, true
+		}
+	}
 }
 
 func (l *loader) lookUp(written string) resolution {
@@ -75,7 +79,7 @@ func (l *loader) lookUp(written string) resolution {
 	case isGlob(written):
 		return l.lookUpGlob(written)
 	}
-	name, inside := l.layout.place(written, false, l.fragment)
+	name, inside := l.layout.place(written, false)
 	switch {
 	case inside && l.layout.exists(name):
 		return resolution{items: []included{l.open(name)}}
@@ -99,13 +103,13 @@ func (l *loader) hasLiterally(written string) bool {
 
 func (l *loader) lookUpGlob(written string) resolution {
 	folder, pattern := splitGlob(written)
-	dir, inside := l.layout.place(folder, true, l.fragment)
+	dir, inside := l.layout.place(folder, true)
 	if !inside {
 		return unread(written, errOutside)
 	}
 	var r resolution
 	if available := path.Join(dir, "../sites-available"); path.Base(dir) == "sites-enabled" && !l.layout.exists(dir) && l.layout.exists(available) {
-		dir, r.assumed = available, true
+		dir, r.assumption = available, "the tree has no sites-enabled, so every file in sites-available is taken to be enabled"
 	}
 	l.globbed[dir] = true
 	names, err := l.layout.glob(dir, pattern)

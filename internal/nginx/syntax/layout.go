@@ -38,7 +38,8 @@ type layout struct {
 	// home is the folder of the files that were asked for. For a main file it is Dir.
 	home string
 	// roots names those files. No path is ever inferred to lead back to them.
-	roots []string
+	roots    []string
+	fragment bool
 }
 
 func newLayout(fsys fs.FS, roots []string, fragment bool) *layout {
@@ -47,7 +48,7 @@ func newLayout(fsys fs.FS, roots []string, fragment bool) *layout {
 	if base := path.Base(home); fragment && (IsDropIn(base) || base == "sites-available") {
 		dir = path.Dir(home)
 	}
-	l := &layout{Files: Files{FS: fsys, Dir: dir}, home: home, roots: roots}
+	l := &layout{Files: Files{FS: fsys, Dir: dir}, home: home, roots: roots, fragment: fragment}
 	for _, at := range confRoots {
 		l.Mounts = append(l.Mounts, Mount{At: at, Dir: dir})
 	}
@@ -78,13 +79,13 @@ func (l *layout) exists(name string) bool {
 
 // place gives the name in the tree of a file or, if folder is set, of the folder of a glob. It
 // reports false for a path outside the tree. The name need not exist.
-func (l *layout) place(written string, folder, fragment bool) (string, bool) {
+func (l *layout) place(written string, folder bool) (string, bool) {
 	name, inside := l.Resolve(written)
 	if inside && (l.exists(name) || !folder && l.exists(name+templateSuffix)) {
 		return name, true
 	}
 	if !path.IsAbs(written) {
-		if !fragment || !inside {
+		if !l.fragment || !inside {
 			return name, inside
 		}
 		written = path.Join("/etc/nginx", written) // Where a fragment's relative paths start is a guess.
@@ -99,45 +100,50 @@ func (l *layout) place(written string, folder, fragment bool) (string, bool) {
 	return name, inside
 }
 
-// infer looks for the longest end of an absolute path that exists near the config, and records
-// where the start of the path must then be mounted.
+// infer looks for the longest end of an absolute path that exists near the config.
 func (l *layout) infer(abs string, folder bool) (string, bool) {
 	bases := l.bases()
 	for i := range len(abs) - 1 {
 		if abs[i] != '/' {
 			continue
 		}
-		prefix, suffix := abs[:i], abs[i+1:]
 		for _, base := range bases {
-			name := path.Join(base, suffix)
-			if !l.exists(name) || slices.Contains(l.roots, name) || folder && name == l.home {
-				continue
+			if name, ok := l.try(abs[:i], abs[i+1:], base, folder); ok {
+				return name, true
 			}
-			// One name in common is weak evidence, unless the path says that it is nginx's.
-			alone := !strings.Contains(suffix, "/")
-			if alone && !strings.Contains(prefix, "nginx") && !strings.Contains(prefix, "openresty") && (!folder || base != l.Dir) {
-				continue
-			}
-			if base == l.Dir && prefix != "" && !l.mounted(prefix) && (!alone || path.Base(prefix) == "nginx") {
-				l.mount(prefix, base)
-			} else {
-				l.mount(abs, name)
-			}
-			return name, true
 		}
 	}
 	return "", false
 }
 
-// bases gives the folders under which infer looks, nearest first. It stops below a folder with an
-// nginx.conf of its own, whose files belong to that one.
+// try checks whether the path prefix/suffix can be base/suffix in the tree, and records it if so.
+func (l *layout) try(prefix, suffix, base string, folder bool) (string, bool) {
+	name := path.Join(base, suffix)
+	if !l.exists(name) || slices.Contains(l.roots, name) || folder && name == l.home {
+		return "", false
+	}
+	// One name in common is weak evidence, unless the path says that it is nginx's.
+	strong := strings.Contains(suffix, "/") || path.Base(prefix) == "nginx" || IsDropIn(suffix)
+	switch {
+	case strong && base == l.Dir && prefix != "" && !l.mounted(prefix):
+		l.mount(prefix, base)
+	case strong, folder && base == l.Dir, strings.Contains(prefix, "nginx"), strings.Contains(prefix, "openresty"):
+		l.mount(prefix+"/"+suffix, name)
+	default:
+		return "", false
+	}
+	return name, true
+}
+
+// bases gives the folders under which infer looks, nearest first. The files around an nginx.conf
+// further up belong to that one: a fragment may share them, but another main file does not.
 func (l *layout) bases() []string {
 	bases := slices.Compact([]string{l.Dir, l.home})
-	for dir := l.Dir; dir != "."; {
-		if dir = path.Dir(dir); l.exists(path.Join(dir, "nginx.conf")) {
-			break
+	for dir, owned := l.Dir, false; dir != "." && !owned; {
+		dir = path.Dir(dir)
+		if owned = l.exists(path.Join(dir, "nginx.conf")); !owned || l.fragment {
+			bases = append(bases, dir)
 		}
-		bases = append(bases, dir)
 	}
 	return bases
 }
@@ -153,51 +159,4 @@ func (l *layout) mount(at, dir string) {
 	}
 	l.Mounts = append(l.Mounts, Mount{At: at, Dir: dir})
 	slices.SortStableFunc(l.Mounts, func(a, b Mount) int { return cmp.Compare(len(b.At), len(a.At)) })
-}
-
-// glob gives the names under dir that match pattern, in the order of glob(3). Folders that do not
-// exist hold no match; any other failure is an error.
-func (l *layout) glob(dir, pattern string) ([]string, error) {
-	names := []string{dir}
-	for element := range strings.SplitSeq(pattern, "/") {
-		var next []string
-		for _, parent := range names {
-			matches, err := l.matchIn(parent, element)
-			if err != nil {
-				return nil, err
-			}
-			next = append(next, matches...)
-		}
-		if names = next; len(names) > maxMatches {
-			return nil, errTooManyMatches
-		}
-	}
-	slices.Sort(names)
-	return names, nil
-}
-
-// maxMatches bounds a glob such as */*/*/*, which links to folders can make exponential.
-const maxMatches = 100_000
-
-var errTooManyMatches = errors.New("it matches more than 100,000 names, which is the limit")
-
-func (l *layout) matchIn(parent, element string) ([]string, error) {
-	dir, info, err := l.follow(parent)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	if element == "" || element == "." || element == ".." {
-		return []string{parent + "/" + element}, nil
-	}
-	entries, err := fs.ReadDir(l.FS, dir)
-	var matches []string
-	for _, entry := range entries {
-		if matchName(element, entry.Name()) {
-			matches = append(matches, parent+"/"+entry.Name())
-		}
-	}
-	return matches, err
 }

@@ -27,10 +27,10 @@ func (r *Reader) Load(scope Scope, names ...string) (*Config, []finding.Finding)
 	}
 	layout := newLayout(r.fsys, names, scope != ScopeMain)
 	known := len(layout.Mounts)
-	cfg, findings := newLoader(r, layout, scope).load(scope, names)
+	cfg, findings := newLoader(r, layout).load(scope, names)
 	if len(layout.Mounts) > known {
 		// What a later include showed about the layout holds for the earlier ones too.
-		cfg, findings = newLoader(r, layout, scope).load(scope, names)
+		cfg, findings = newLoader(r, layout).load(scope, names)
 	}
 	return cfg, finding.Sort(findings)
 }
@@ -38,7 +38,7 @@ func (r *Reader) Load(scope Scope, names ...string) (*Config, []finding.Finding)
 // Follow gives the file that Load would read for a name, and its name without links. If worth is
 // not nil it is asked first, and a file that it refuses is not read: there is then no File and no error.
 func (r *Reader) Follow(name string, worth func(origin string, size int64) bool) (string, *File, error) {
-	l := newLoader(r, newLayout(r.fsys, []string{name}, true), ScopeHTTP)
+	l := newLoader(r, newLayout(r.fsys, []string{name}, true))
 	if worth != nil {
 		if origin, info, err := l.layout.follow(name); err == nil && (info.IsDir() || info.Mode().IsRegular() && !worth(origin, info.Size())) {
 			return origin, nil, nil
@@ -68,10 +68,9 @@ func (r *Reader) scopeOf(name string) Scope {
 
 // A loader assembles one config.
 type loader struct {
-	reader   *Reader
-	layout   *layout
-	fragment bool
-	dump     *dump
+	reader *Reader
+	layout *layout
+	dump   *dump
 
 	resolved map[string]resolution
 	spliced  map[spliceKey]spliced
@@ -87,9 +86,9 @@ type loader struct {
 	findings                   []finding.Finding
 }
 
-func newLoader(r *Reader, layout *layout, scope Scope) *loader {
+func newLoader(r *Reader, layout *layout) *loader {
 	return &loader{
-		reader: r, layout: layout, fragment: scope != ScopeMain,
+		reader: r, layout: layout,
 		resolved: map[string]resolution{}, spliced: map[spliceKey]spliced{},
 		sources: map[string]bool{}, included: map[string]bool{}, globbed: map[string]bool{},
 	}
@@ -97,17 +96,17 @@ func newLoader(r *Reader, layout *layout, scope Scope) *loader {
 
 func (l *loader) load(scope Scope, names []string) (*Config, []finding.Finding) {
 	directives := l.spliceRoots(scope, names)
-	if !l.fragment && !l.halted && len(l.emptyGlobs) > 0 && l.dump == nil && !hasServer(directives) {
-		directives = l.spliceAgainWithGlobsUnknown(names)
+	if !l.layout.fragment && !l.halted && len(l.emptyGlobs) > 0 && l.dump == nil && !hasServer(directives) {
+		directives = l.spliceWithDeployedServers(names)
 	}
-	if l.fragment {
+	if l.layout.fragment {
 		directives = l.wrap(directives, scope, source.Pos{File: names[0]})
 	}
 	if l.dump != nil && !l.halted {
 		l.reportUnusedSections(names[0])
 	}
 	return &Config{
-		Directives: directives, Fragment: l.fragment, Files: l.layout.Files,
+		Directives: directives, Fragment: l.layout.fragment, Files: l.layout.Files,
 		Sources: sorted(l.sources), Included: sorted(l.included), Globbed: sorted(l.globbed),
 	}, l.findings
 }
@@ -132,7 +131,7 @@ func (l *loader) spliceRoots(scope Scope, names []string) []*Directive {
 			out.directives = append(out.directives, &Directive{Name: "include", Args: []string{name}, Pos: at, End: at})
 			continue
 		}
-		if !l.fragment {
+		if !l.layout.fragment {
 			l.dump = root.file.dump
 		}
 		l.extend(&out, l.spliceFile(root.file, in, 0, at), at)
@@ -144,16 +143,42 @@ func (l *loader) spliceRoots(scope Scope, names []string) []*Directive {
 	return out.directives
 }
 
-// spliceAgainWithGlobsUnknown is for a main file with no server at all, and an include such as
-// /etc/nginx/conf.d/*.conf that matches nothing. Its servers are put there when it is deployed.
-// Taking the folder for empty would prove every edit of the main file harmless.
-func (l *loader) spliceAgainWithGlobsUnknown(names []string) []*Directive {
+// spliceWithDeployedServers is for a main file with no server at all, and an include such as
+// /etc/nginx/conf.d/*.conf that matches nothing. Its servers are put there when it is deployed, and
+// taking the folder for empty would prove every edit of the main file harmless. If just one file
+// next to it holds servers, that is the one. Otherwise they are unknown.
+func (l *loader) spliceWithDeployedServers(names []string) []*Directive {
 	for _, d := range l.emptyGlobs {
-		l.resolved[d.Args[0]] = unread(d.Args[0], errNoServers)
+		l.settle(d.Args[0], unread(d.Args[0], errNoServers))
+	}
+	i := slices.IndexFunc(l.emptyGlobs, func(d *Directive) bool { return IsDropIn(path.Base(path.Dir(d.Args[0]))) })
+	if sites := l.sitesAtHome(); i >= 0 && len(sites) == 1 {
+		for _, d := range l.emptyGlobs {
+			l.settle(d.Args[0], resolution{})
+		}
+		written := l.emptyGlobs[i].Args[0]
+		l.settle(written, resolution{
+			items:      []included{l.open(sites[0])},
+			assumption: fmt.Sprintf("%q matches nothing in the tree, so %q is taken to be deployed there", written, sites[0]),
+		})
 	}
 	clear(l.spliced)
 	l.findings, l.work = nil, 0
 	return l.spliceRoots(ScopeMain, names)
+}
+
+// sitesAtHome gives the files next to the main file that hold http servers and are not yet included.
+func (l *loader) sitesAtHome() []string {
+	names, _ := l.layout.glob(l.layout.home, "*.conf") // A folder that cannot be listed offers no sites.
+	var sites []string
+	for _, name := range names {
+		name = path.Clean(name)
+		file, err := l.reader.File(name)
+		if err == nil && !l.sources[name] && ScopeOf(file.Directives) == ScopeHTTP && slices.ContainsFunc(file.Directives, isServerBlock) {
+			sites = append(sites, name)
+		}
+	}
+	return sites
 }
 
 func hasServer(directives []*Directive) bool {

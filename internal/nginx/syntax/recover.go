@@ -25,7 +25,8 @@ func (p *parser) badQuote(quote byte, end int) {
 		return
 	}
 	resume, plausible := endOfOpenString(line)
-	unclosed := end == len(p.text) || plausible && end > start+len(line)
+	// A quote after a space, on a later line, is more likely the start of the next string.
+	unclosed := end == len(p.text) || end > start+len(line) && (plausible || p.text[end-1] == ' ')
 	fix := fmt.Sprintf(`put a space or ";" after the string, or write a quote inside it as \%c`, quote)
 	if unclosed {
 		fix = fmt.Sprintf("close the string that starts on line %d with %c", p.line, quote)
@@ -42,11 +43,16 @@ func (p *parser) badQuote(quote byte, end int) {
 	switch {
 	case unclosed && plausible:
 		end = start + resume
-	case !unclosed:
+	case unclosed:
+		end = start + len(line)
+	default:
 		// Quotes inside a string come in pairs, so the last one on the line is the one that closes it.
-		end += strings.LastIndexByte(p.restOfLine(end), quote) + 1
+		end += strings.LastIndexByte(p.restOfLine(end), quote)
 	}
 	p.words = append(p.words, p.text[start:end])
+	if !unclosed {
+		end++
+	}
 	p.advance(end)
 }
 
@@ -129,12 +135,14 @@ func (p *parser) strayOpen(at source.Pos, depth int) {
 		p.fail(RuleSyntax, at, `unexpected "{"`, "remove it")
 		return
 	}
-	owner := &Directive{Pos: at}
+	owner := &Directive{Pos: at, End: at}
 	fix := "put the name of the block in front of it"
 	if n := len(p.open); n > 0 && strings.HasSuffix(before, ";") && p.open[n-1].End.Line >= at.Line-1 && opensBlock(p.open[n-1].Name) {
 		owner = p.open[n-1]
 		fix = fmt.Sprintf(`remove the ";" after %s`, excerpt(owner.Name))
 		at = owner.End // nginx stops there already: the directive has no opening "{".
+	} else {
+		p.open = append(p.open, owner)
 	}
 	p.fail(RuleSyntax, at, `unexpected "{"`, fix)
 	owner.HasBlock, owner.Recovered = true, true

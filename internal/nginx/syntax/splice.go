@@ -127,11 +127,8 @@ func (l *loader) halt(at source.Pos, message string) {
 // include itself.
 func (l *loader) include(d *Directive, in within, depth int) spliced {
 	r := l.resolve(d.Args[0])
-	if r.assumed {
-		l.findings = append(l.findings, finding.Finding{
-			Rule: RuleAssumedSites, Severity: finding.Info, Pos: d.End,
-			Message: "the tree has no sites-enabled, so every file in sites-available is taken to be enabled",
-		})
+	if r.assumption != "" {
+		l.findings = append(l.findings, finding.Finding{Rule: RuleAssumed, Severity: finding.Info, Pos: d.End, Message: r.assumption})
 	}
 	if len(r.items) == 0 && in == inBlock && path.IsAbs(d.Args[0]) {
 		l.emptyGlobs = append(l.emptyGlobs, d)

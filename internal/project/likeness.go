@@ -1,0 +1,64 @@
+package project
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+)
+
+const (
+	// clearlyForeign is a likeness that no single slip gives a config of nginx.
+	clearlyForeign = -2
+	// decisive is a likeness, either way, after which the rest of a file need not be weighed.
+	decisive = 50
+)
+
+// likeness is negative for a file that reads more like another program's than like nginx's. Many
+// programs have blocks called server or http, so it is the words in them that decide.
+func likeness(directives []*syntax.Directive) int {
+	total := 0
+	var weigh func([]*syntax.Directive)
+	weigh = func(block []*syntax.Directive) {
+		for _, d := range block {
+			if total >= decisive || total <= -decisive {
+				return
+			}
+			total += evidence(d)
+			if !syntax.IsTable(d.Name) {
+				weigh(d.Block)
+			}
+		}
+	}
+	weigh(directives)
+	return total
+}
+
+// evidence is positive for a directive that speaks for nginx, and negative for one that speaks against.
+func evidence(d *syntax.Directive) int {
+	key, assigns := assignment(d)
+	switch {
+	case assigns && isKnown(key) && !d.Recovered:
+		return 0 // "listen = 80;" is a slip.
+	case assigns, strings.HasPrefix(d.Name, "<"), strings.HasPrefix(d.Name, "["):
+		return -6
+	case d.Recovered && !d.HasBlock && d.End.Line > d.Pos.Line+2:
+		return -2 // Line after line without a ";".
+	case isKnown(d.Name):
+		return 2
+	case d.Name == "" || d.HasBlock && has(d.Block, "listen", "server_name"):
+		return 0
+	}
+	return -1
+}
+
+// assignment recognises "key = value", "key=value", "key: value" and "key => value".
+func assignment(d *syntax.Directive) (key string, ok bool) {
+	if len(d.Args) > 0 && d.Name != "location" && slices.Contains([]string{"=", ":", "=>", "+="}, d.Args[0]) {
+		return d.Name, true
+	}
+	if key, _, ok := strings.Cut(d.Name, "="); ok {
+		return key, key != "" && !d.HasBlock && (d.Recovered || len(d.Args) == 0)
+	}
+	return strings.CutSuffix(d.Name, ":")
+}
