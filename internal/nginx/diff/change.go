@@ -22,7 +22,7 @@ func (r *Result) Classify(req traffic.Request) (*Change, error) {
 	if found == nil {
 		return nil, nil
 	}
-	if change := cmp.Or(r.byKey[found.key()], r.sharingCause(found, r.Changes)); change != nil {
+	if change := cmp.Or(r.byKey[found.key()], sharingCause(found, r.Changes)); change != nil {
 		return change, nil
 	}
 	r.record(found).describe()
@@ -103,7 +103,18 @@ func flatten(o traffic.Outcome) map[eval.Field]string {
 }
 
 // key identifies the change that a witness belongs to.
-func (c *Change) key() string { return fmt.Sprint(c.kind, c.Causes) }
+func (c *Change) key() string {
+	key := fmt.Sprint(c.kind, c.isSideEffect())
+	for _, cause := range c.Causes {
+		key += " " + cause.Side + " " + cause.Pos.String()
+	}
+	return key
+}
+
+// isSideEffect reports whether a change needs no entry of its own beside a plainer one with its cause.
+func (c *Change) isSideEffect() bool {
+	return c.Odd != "" || c.kind != newlyReachable && (c.Witness.BodySize > 0 || c.Witness.Method != "")
+}
 
 // record adds a witness to its change, which keeps the plainest.
 func (r *Result) record(found *Change) *Change {
@@ -120,7 +131,7 @@ func (r *Result) record(found *Change) *Change {
 }
 
 // sharingCause gives the first of some changes that has a cause of c, or nil.
-func (r *Result) sharingCause(c *Change, changes []*Change) *Change {
+func sharingCause(c *Change, changes []*Change) *Change {
 	for _, other := range changes {
 		if slices.ContainsFunc(c.Causes, func(cause Cause) bool { return slices.Contains(other.Causes, cause) }) {
 			return other
@@ -129,9 +140,9 @@ func (r *Result) sharingCause(c *Change, changes []*Change) *Change {
 	return nil
 }
 
-// foldOddChanges puts the changes in order, and merges each odd one into a plainer one with its cause.
+// foldSideEffects puts the changes in order, and merges each side effect into a plainer one with its cause.
 // One that opens something up is merged only with its like.
-func (r *Result) foldOddChanges() {
+func (r *Result) foldSideEffects() {
 	slices.SortStableFunc(r.Changes, func(a, b *Change) int { return cmp.Compare(a.rarity, b.rarity) })
 	var kept []*Change
 	for _, c := range r.Changes {
@@ -139,7 +150,7 @@ func (r *Result) foldOddChanges() {
 		if c.kind == newlyReachable {
 			candidates = slices.DeleteFunc(slices.Clone(kept), func(k *Change) bool { return k.kind != newlyReachable })
 		}
-		if into := r.sharingCause(c, candidates); c.Odd != "" && into != nil {
+		if into := sharingCause(c, candidates); c.isSideEffect() && into != nil && into.where.hasHostsOf(c.where) {
 			r.byKey[c.key()] = into
 		} else {
 			kept = append(kept, c)
@@ -156,7 +167,7 @@ func (c *Change) describe() {
 	req := c.Witness
 	if len(c.where) == 0 {
 		wire, _ := req.Wire()
-		c.where.add(place{eval.HostOf.Apply(wire.Headers[0].Value), wire.Target})
+		c.where.add(place{host: eval.HostOf.Apply(wire.Headers[0].Value), paths: wire.Target})
 	}
 	var conditions []string
 	if req.Method != "" && req.BodySize == 0 {

@@ -25,10 +25,10 @@ import (
 )
 
 const (
-	// maxRunsPerServer bounds the classes of one server, so that one that explodes leaves the rest decided.
-	maxRunsPerServer = 150_000
-	// maxRuns bounds a whole comparison to a minute or two.
-	maxRuns = 1_500_000
+	// maxStepsPerServer bounds the classes of one server, so that one that explodes leaves the rest decided.
+	maxStepsPerServer = 300_000
+	// maxSteps bounds a whole comparison to a minute or two.
+	maxSteps = 2_000_000
 )
 
 // Options narrows a comparison.
@@ -89,7 +89,7 @@ type comparison struct {
 	base explore.Scenario
 	// upstreamNames gives the members of each upstream the name that they have before.
 	upstreamNames map[string]string
-	runsLeft      int
+	stepsLeft     int
 
 	suspects map[string]*suspect
 	// unproved lists the suspects in the order in which a search for their witness first failed.
@@ -104,7 +104,7 @@ type comparison struct {
 func Compare(ctx context.Context, before, after *model.Config, opts Options) (*Result, error) {
 	c := &comparison{
 		Result: &Result{before: before, after: after, opts: opts, blame: newBlame(before, after), byKey: map[string]*Change{}},
-		solver: explore.NewSolver(ctx), base: baseScenario(before, after), upstreamNames: map[string]string{}, runsLeft: maxRuns,
+		solver: explore.NewSolver(ctx), base: baseScenario(before, after), upstreamNames: map[string]string{}, stepsLeft: maxSteps,
 		suspects: map[string]*suspect{}, explained: map[string]*Change{}, touched: map[string]bool{},
 	}
 	for _, u := range slices.Backward(before.Upstreams.All) {
@@ -179,11 +179,11 @@ func (c *comparison) compareUnmodelled() {
 
 // withBudget runs a search. If that is given up, all of its requests are unknown.
 func (c *comparison) withBudget(host string, at source.Pos, search func() error) {
-	granted := min(maxRunsPerServer, c.runsLeft)
-	c.solver.Runs = granted
+	granted := min(maxStepsPerServer, c.stepsLeft)
+	c.solver.Steps = granted
 	err := search()
-	c.runsLeft -= granted - max(c.solver.Runs, 0)
-	if errors.Is(err, explore.ErrBudget) || c.solver.Runs < 0 {
-		c.doubt(finding.Unknown{Reason: "there are too many classes of requests to compare them all", Pos: at}, place{host, "/**"})
+	c.stepsLeft -= granted - max(c.solver.Steps, 0)
+	if errors.Is(err, explore.ErrBudget) || c.solver.Steps < 0 {
+		c.doubt(finding.Unknown{Reason: "there are too many classes of requests to compare them all", Pos: at}, everywhere(host))
 	}
 }

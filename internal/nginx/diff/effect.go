@@ -43,10 +43,11 @@ func (c *comparison) compareEffects(p *pair, class *explore.Class, before, after
 	}
 	for _, d := range doubts {
 		if (d.Kind != model.Placeholder || !changed) && !class.Unspellable() {
-			c.doubt(d.Unknown, place{p.host.text, class.Paths()})
+			c.doubt(d.Unknown, place{host: p.host.text, paths: class.Paths()})
+			p.reported = true
 		}
 	}
-	p.changed = p.changed || changed
+	p.reported = p.reported || changed
 }
 
 // hidesOutcome reports whether a doubt leaves nothing to say of an outcome.
@@ -74,7 +75,7 @@ func (c *comparison) compareFields(p *pair, class *explore.Class, before, after 
 				return true
 			}
 			proved = false
-			c.pursue(s, part, place{p.host.text, part.Paths()})
+			c.pursue(s, part, place{p.host.text, part.Paths(), before.Fields[eval.BackendName.Field()].Key()})
 			return true
 		})
 		if s.change != nil {
@@ -161,7 +162,7 @@ func lastBlock(effects []*eval.Effect) source.Pos {
 
 // pursue looks in one class for a witness of a suspect, unless it has a good one.
 func (c *comparison) pursue(s *suspect, class *explore.Class, where place) {
-	if s.searches < maxSearches && (s.change == nil || s.change.rarity > 0) {
+	if s.searches < maxSearches && (s.change == nil || s.change.rarity > 1) {
 		var found *Change
 		_, ok := class.Witness(func(req traffic.Request) bool {
 			found = c.evaluate(req)
@@ -237,7 +238,7 @@ func (c *comparison) finish() {
 	for _, d := range c.doubts {
 		c.Unknown = append(c.Unknown, Unknown{d.where.String(), d.Unknown})
 	}
-	c.foldOddChanges()
+	c.foldSideEffects()
 	for _, change := range c.Changes {
 		change.describe()
 	}

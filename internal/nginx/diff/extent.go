@@ -7,7 +7,13 @@ import (
 )
 
 // A place is some hosts and paths, worded for people.
-type place struct{ host, paths string }
+type place struct {
+	host, paths string
+	// backend is where they went before. It keeps /api/** in sight beside /**, if it is another team's.
+	backend string
+}
+
+func everywhere(host string) place { return place{host: host, paths: "/**"} }
 
 // An extent is the places where something happens, none of which lies within another.
 type extent []place
@@ -17,7 +23,7 @@ const maxShown = 3
 
 func (p place) covers(q place) bool {
 	prefix, suffix, wild := strings.Cut(p.paths, "**")
-	return p.host == q.host && (p.paths == q.paths || wild && strings.HasPrefix(q.paths, prefix) && strings.HasSuffix(q.paths, suffix))
+	return p.host == q.host && (p.paths == q.paths || wild && p.backend == q.backend && strings.HasPrefix(q.paths, prefix) && strings.HasSuffix(q.paths, suffix))
 }
 
 // has reports whether a place is covered. Places come host by host, so it looks at the last host only.
@@ -40,6 +46,15 @@ func (e *extent) add(p place) {
 	}
 }
 
+// hasHostsOf reports whether every host of another extent is one of this one's.
+func (e extent) hasHostsOf(other extent) bool {
+	hosts := map[string]bool{}
+	for _, p := range e {
+		hosts[p.host] = true
+	}
+	return !slices.ContainsFunc(other, func(p place) bool { return !hosts[p.host] })
+}
+
 func (e extent) String() string {
 	var hosts []string
 	var paths extent
@@ -49,7 +64,7 @@ func (e extent) String() string {
 			seen[p.host], hosts = true, append(hosts, p.host)
 		}
 		if len(paths) <= 100*maxShown {
-			paths.add(place{paths: p.paths})
+			paths.add(place{paths: p.paths, backend: p.backend})
 		}
 	}
 	texts := make([]string, len(paths))

@@ -3,7 +3,6 @@ package diff
 import (
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
@@ -15,12 +14,10 @@ import (
 type focus struct {
 	// edited holds the URIs that may get different locations.
 	edited strset.Set
-	// relevant holds those, and the URIs of locations that may lead to one.
+	// relevant holds those, and the URIs of the locations that can lead to one.
 	relevant strset.Set
-
-	server, after *model.Server
-	// settled holds the locations of the first server that lead nowhere edited. Nil stands for none matching.
-	settled map[*model.Location]bool
+	// leading holds those locations of the first server. Nil stands for no location matching.
+	leading map[*model.Location]bool
 }
 
 func locationRules(ls *model.Locations) (static, regexes []rule) {
@@ -40,50 +37,64 @@ func locationRules(ls *model.Locations) (static, regexes []rule) {
 func (c *comparison) focusOn(before, after *model.Server) *focus {
 	staticBefore, regexesBefore := locationRules(&before.Locations)
 	staticAfter, regexesAfter := locationRules(&after.Locations)
-	f := &focus{
-		edited: c.patterns(slices.Concat(unmatched(staticBefore, staticAfter), reordered(regexesBefore, regexesAfter))),
-		server: before, after: after, settled: map[*model.Location]bool{nil: true},
-	}
-	// Each location starts as settled, and stays so unless it can lead to one that is not. An edited one
-	// needs no mark, since its URIs are edited.
-	for _, l := range before.Locations.All {
-		f.settled[l] = true
-	}
-	for _, l := range before.Named {
-		other := firstNamed(after, l.Path)
-		f.settled[l] = other != nil && other.Digest == l.Digest
+	edited := c.patterns(slices.Concat(unmatched(staticBefore, staticAfter), reordered(regexesBefore, regexesAfter)))
+	f := &focus{edited: edited, relevant: edited, leading: map[*model.Location]bool{}}
+
+	relevantNames := map[string]bool{}
+	for _, l := range slices.Concat(before.Named, after.Named) {
+		b, a := firstNamed(before, l.Path), firstNamed(after, l.Path)
+		relevantNames[l.Path] = b == nil || a == nil || b.Digest != a.Digest
 	}
 	all := slices.Concat(before.Locations.All, before.Named, []*model.Location{nil})
-	for changed := true; changed; {
-		changed = false
-		for _, l := range all {
-			if f.settled[l] && !f.staysSettled(l) {
-				f.settled[l], changed = false, true
+	exits := make([]exits, len(all))
+	for i, l := range all {
+		exits[i] = c.exitsOf(before, l)
+	}
+	// Each round adds the locations that lead to what the last one added.
+	for fresh, more := edited, true; more; {
+		var found []strset.Set
+		more = false
+		for i, l := range all {
+			if f.leading[l] || !exits[i].reach(c.solver, fresh, relevantNames) {
+				continue
+			}
+			f.leading[l], more = true, true
+			if l != nil && l.Kind == arg.LocationNamed {
+				relevantNames[l.Path] = true
+			} else {
+				found = append(found, c.urisOf(&before.Locations, l))
 			}
 		}
-	}
-
-	var leading []rule
-	for _, r := range staticBefore {
-		if !f.settled[before.Locations.ByStatic[r.Arm].Location] {
-			leading = append(leading, r)
-		}
-	}
-	for _, r := range regexesBefore {
-		if !f.settled[before.Locations.ByRegex[r.Arm]] {
-			leading = append(leading, r)
-		}
-	}
-	f.relevant = f.edited.Or(c.patterns(leading))
-	if !f.settled[nil] {
-		f.relevant = f.relevant.Or(c.patterns(staticBefore).Not())
+		fresh = c.solver.Space().Any(found...)
+		f.relevant = f.relevant.Or(fresh)
 	}
 	for _, l := range before.Locations.All {
 		for inner := range within(l) {
-			f.settled[inner] = f.settled[l]
+			f.leading[inner] = f.leading[l]
 		}
 	}
 	return f
+}
+
+// urisOf gives a set that holds every URI that ends in a location or one nested in it.
+func (c *comparison) urisOf(ls *model.Locations, l *model.Location) strset.Set {
+	if l != nil && l.Regex != nil {
+		return c.solver.Patterns(l.Regex.Table.Entries...)
+	}
+	if ls.Static == nil {
+		return c.solver.Space().All()
+	}
+	var arms []int
+	for arm, match := range ls.ByStatic {
+		if match.Location == l {
+			arms = append(arms, arm)
+		}
+	}
+	if l == nil {
+		arms = []int{term.NoArm}
+	}
+	region, _ := c.solver.Region(ls.Static, arms...)
+	return region
 }
 
 func firstNamed(s *model.Server, name string) *model.Location {
@@ -103,101 +114,4 @@ func within(l *model.Location) iter.Seq[*model.Location] {
 			}
 		}
 	}
-}
-
-func (f *focus) staysSettled(outer *model.Location) bool {
-	if outer == nil {
-		return f.leadsNowhere(f.server.Scope, true)
-	}
-	for l := range within(outer) {
-		// A folder's index is an internal redirect.
-		indexes := l.Handler == nil && !returnsAtOnce(l.Script) && (l.Kind != arg.LocationExact || strings.HasSuffix(l.Path, "/") || l.TryFiles != nil || rewrites(l.Script, true))
-		if rewrites(l.Script, false) || !f.leadsNowhere(l.Scope, indexes) {
-			return false
-		}
-		if l.Except != nil && !f.leadsNowhere(l.Except, l.Except.Handler == nil) {
-			return false
-		}
-		for _, statement := range l.Script {
-			if block, ok := statement.(*model.If); ok && !f.leadsNowhere(block.Scope, indexes) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-func returnsAtOnce(script []model.Statement) bool {
-	if len(script) == 0 {
-		return false
-	}
-	_, returns := script[0].(*model.Return)
-	return returns
-}
-
-// rewrites reports whether a script can start a new search for the location or, with orStays, change the URI at all.
-func rewrites(script []model.Statement, orStays bool) bool {
-	return slices.ContainsFunc(script, func(statement model.Statement) bool {
-		switch st := statement.(type) {
-		case *model.Rewrite:
-			return st.Redirect == 0 && (orStays || !st.Break)
-		case *model.If:
-			return rewrites(st.Body, orStays)
-		}
-		return false
-	})
-}
-
-// leadsNowhere reports whether all the internal redirects and subrequests of a scope end in settled locations.
-func (f *focus) leadsNowhere(s *model.Scope, indexes bool) bool {
-	if indexes || slices.ContainsFunc(s.Doubts, canJump) {
-		return false
-	}
-	for _, uri := range append(slices.Clip(s.Mirrors), s.AuthRequest) {
-		if uri != "" && !f.isSettledURI(uri) {
-			return false
-		}
-	}
-	if s.TryFiles != nil && s.TryFiles.Status == 0 && (s.Root.Replaces > 0 || !f.isSettledTarget(s.TryFiles.Fallback)) {
-		return false
-	}
-	if s.ErrorPages != nil {
-		for _, page := range s.ErrorPages.ByStatus {
-			isURL := strings.HasPrefix(page.URI.Prefix(), "http")
-			if !isURL && !f.isSettledTarget(page.URI) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// canJump reports whether what a doubt hides may take a request anywhere in its server.
-func canJump(d *model.Doubt) bool { return d.Kind == model.Opaque || d.Kind == model.Missing }
-
-func (f *focus) isSettledTarget(t model.Template) bool {
-	text, fixed := t.Const()
-	if strings.HasPrefix(text, "@") {
-		l := firstNamed(f.server, text)
-		return fixed && (l == nil && firstNamed(f.after, text) == nil || l != nil && f.settled[l])
-	}
-	uri, _, hasQuery := strings.Cut(text, "?")
-	return (fixed || hasQuery) && f.isSettledURI(uri)
-}
-
-func (f *focus) isSettledURI(uri string) bool {
-	if f.edited.Has(uri) || rewrites(f.server.Script, true) {
-		return false
-	}
-	ls := &f.server.Locations
-	var static *model.Location
-	if ls.Static != nil {
-		if i, _ := ls.Static.Arm(uri); i != term.NoArm {
-			static = ls.ByStatic[i].Location
-		}
-	}
-	return f.settled[static] && !slices.ContainsFunc(ls.ByRegex, func(l *model.Location) bool {
-		m, err := l.Regex.Match(uri)
-		return !f.settled[l] && (m != nil || err != nil)
-	})
 }

@@ -20,8 +20,8 @@ type pair struct {
 	before, after *model.Server
 	// sameEntry says that both treat a request alike until its location is chosen.
 	sameEntry bool
-	// changed says that a difference between them has a witness.
-	changed bool
+	// reported says that some of their requests have been found changed or unknown.
+	reported bool
 }
 
 func (p *pair) servers() []*model.Server {
@@ -41,9 +41,9 @@ func (c *comparison) comparePair(p *pair) {
 		}
 		return c.compareAccel(p, f)
 	})
-	if p.before != nil && p.after != nil && (p.before.Hidden != p.after.Hidden || !p.changed) {
+	if p.before != nil && p.after != nil && (p.before.Hidden != p.after.Hidden || !p.reported) {
 		if d := cmp.Or(p.after.Embeds, p.before.Embeds); d != nil {
-			c.doubt(finding.Unknown{Reason: "the subrequests that " + d.Name + " makes are not modelled", Pos: d.Pos}, place{p.host.text, "/**"})
+			c.doubt(finding.Unknown{Reason: "the subrequests that " + d.Name + " makes are not modelled", Pos: d.Pos}, everywhere(p.host.text))
 		}
 	}
 }
@@ -73,7 +73,7 @@ func (c *comparison) compareRequests(p *pair, f *focus) error {
 		first := c.options(p)
 		if f != nil {
 			first.SkipURI = func(uri term.Value) bool { return !class.In(uri, f.relevant) }
-			first.SkipLocation = func(uri term.Value, l *model.Location) bool { return f.settled[l] && !class.In(uri, f.edited) }
+			first.SkipLocation = func(uri term.Value, l *model.Location) bool { return !f.leading[l] && !class.In(uri, f.edited) }
 		}
 		if before := eval.Class(c.before, class, p.scenario.Socket, first); !before.Skipped && !class.Impossible() {
 			c.compareEffects(p, class, before, eval.Class(c.after, class, p.scenario.Socket, c.options(p)))
@@ -108,7 +108,7 @@ func (c *comparison) compareAccel(p *pair, f *focus) error {
 			seen[key] = true
 		}
 		inner = class.Split(func(class *explore.Class) bool {
-			if f != nil && before.Identical(after) && !rewrites(p.before.Script, true) {
+			if f != nil && before.Identical(after) && !rewrites(p.before.Script) {
 				class.Assume(explore.Accel, c.asTargets(f.relevant))
 			}
 			if !class.Impossible() {
@@ -121,13 +121,13 @@ func (c *comparison) compareAccel(p *pair, f *focus) error {
 	return cmp.Or(inner, outer)
 }
 
-// accelTargets gives the values of X-Accel-Redirect that can show something new. Once a pair is known to
-// differ, those are just the locations that a client cannot reach: a change elsewhere has its witness.
+// accelTargets gives the values of X-Accel-Redirect that can show something new. Once a pair is
+// reported, those are just the locations that a client cannot reach: the others have been looked at.
 func (c *comparison) accelTargets(p *pair) strset.Set {
 	switch {
-	case p.before == nil || p.after == nil || p.changed && p.before.Hidden == p.after.Hidden:
+	case p.before == nil || p.after == nil || p.reported && p.before.Hidden == p.after.Hidden:
 		return c.solver.Space().None()
-	case !p.changed:
+	case !p.reported:
 		return c.solver.Space().All()
 	}
 	var hidden []rule

@@ -56,15 +56,9 @@ func reordered(before, after []rule) []rule {
 
 // patterns gives the strings that any of the rules matches.
 func (c *comparison) patterns(rules []rule) strset.Set {
-	var texts [term.Prefix + 1][]string
-	var sets []strset.Set
-	for _, r := range rules {
-		if r.Match == term.Regex {
-			sets = append(sets, c.solver.Pattern(r.Entry))
-		} else {
-			texts[r.Match] = append(texts[r.Match], r.Text)
-		}
+	entries := make([]term.Entry, len(rules))
+	for i, r := range rules {
+		entries[i] = r.Entry
 	}
-	space := c.solver.Space()
-	return space.Any(append(sets, space.Literals(texts[term.Exact]...), space.Suffixes(texts[term.Suffix]...), space.Prefixes(texts[term.Prefix]...))...)
+	return c.solver.Patterns(entries...)
 }

@@ -175,6 +175,10 @@ func findServer(class *explore.Class, l *model.Listener) choice {
 	return choice{server: l.Default}
 }
 
+// manyNames is how many names may differ before it is cheaper to look at every server than to carry
+// their union into each class.
+const manyNames = 64
+
 // touchedHosts gives a set outside which both listeners send a host to servers with equal digests.
 func (c *comparison) touchedHosts(before, after *model.Listener) strset.Set {
 	names := func(l *model.Listener) (rules []rule) {
@@ -191,7 +195,11 @@ func (c *comparison) touchedHosts(before, after *model.Listener) strset.Set {
 		}
 		return rules
 	}
-	touched := c.patterns(slices.Concat(unmatched(names(before), names(after)), reordered(regexes(before), regexes(after))))
+	differing := slices.Concat(unmatched(names(before), names(after)), reordered(regexes(before), regexes(after)))
+	if len(differing) > manyNames {
+		return c.solver.Space().All()
+	}
+	touched := c.patterns(differing)
 	if before.Default.Digest != after.Default.Digest {
 		nameless, _ := c.solver.Region(after.Names, term.NoArm)
 		touched = touched.Or(nameless)

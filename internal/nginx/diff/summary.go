@@ -120,6 +120,8 @@ func rarity(req traffic.Request, before, after *eval.Result) (score int, odd str
 		{req.ClientIP.IsValid(), 3, ""},
 		{req.Headers != nil, 2 + len(req.Headers), ""},
 		{strings.Contains(wire.Target, "?"), 1, ""},
+		{strings.HasSuffix(wire.Target, "?"), 8, ""},
+		{before.Effect.Answer != eval.Backend && after.Effect.Answer != eval.Backend, 1, ""},
 		{!reflect.ValueOf(given).IsZero(), 3 + len(given.Files), ""},
 	} {
 		if sign.present {

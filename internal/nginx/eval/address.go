@@ -35,6 +35,9 @@ func readAddrPort(text string) (string, bool) {
 	if ap, err := netip.ParseAddrPort(text); err == nil && ap.Port() != 0 {
 		text = ap.Addr().String()
 	}
+	if text == "255.255.255.255" { // nginx's parser uses it to mean failure.
+		return "", false
+	}
 	return readAddr(text)
 }
 

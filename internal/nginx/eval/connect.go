@@ -35,7 +35,7 @@ func (r *request) connect() phase {
 	}
 	if !r.AnySNI || SNIMatters(l) {
 		if sni := r.world.Input(term.SNI.Dim()); r.isSet(l.At, sni) {
-			r.server, _, _ = r.findServer(term.Lower.Call(sni))
+			r.server, _, _ = r.findServer(lowerHost(sni))
 			r.scope = r.server.Scope
 		}
 	}
@@ -50,6 +50,14 @@ func (r *request) connect() phase {
 		r.apply(r.server.Scope, model.Handshake)
 	}
 	return (*request).readRequest
+}
+
+// lowerHost folds the case of a value, unless it is the host, which has none.
+func lowerHost(v term.Value) term.Value {
+	if in, ok := v.Atom().(*term.Input); ok && in.Kind == term.Host {
+		return v
+	}
+	return term.Lower.Call(v)
 }
 
 // SNIMatters reports whether the server that SNI names decides more than the TLS settings.
@@ -158,7 +166,7 @@ func (r *request) readHeaders() phase {
 		return r.fail(400)
 	}
 	greeter := r.server
-	host := HostOf.Call(header)
+	host := r.world.Input(term.Host.Dim())
 	server, by, re := r.findServer(host)
 	if re != nil {
 		r.matched(re, host)
@@ -194,7 +202,7 @@ func (r *request) readHeaders() phase {
 
 func (r *request) sniDiffers(d *syntax.Directive, host term.Value) bool {
 	sni := r.world.Input(term.SNI.Dim())
-	return r.isSet(d, sni) && !r.equal(d, term.Lower.Call(sni), host)
+	return r.isSet(d, sni) && !r.equal(d, lowerHost(sni), host)
 }
 
 func (r *request) equal(d *syntax.Directive, a, b term.Value) bool {

@@ -58,6 +58,8 @@ func (w *oneRequest) Input(d term.Dim) term.Value {
 		return term.Text(w.Target)
 	case term.Path, term.UnmergedPath:
 		return term.Text(Normalize(w.Target, d.Kind == term.Path))
+	case term.Host:
+		return term.Text(HostOf.Apply(w.header("Host")))
 	case term.SNI:
 		return term.Text(w.SNI)
 	case term.Header:

@@ -144,7 +144,7 @@ func unescaper(name string, decode func(b byte, escape string) (out string, stop
 }
 
 // HostOf gives the host in a Host header: in lower case, with no port and no final dot.
-var HostOf = &term.Func{Name: "host", Fixed: term.Pattern(`^[^A-Z:]*[^A-Z:.]\z`), Machine: &strset.Transducer{
+var HostOf = &term.Func{Name: "host", Machine: &strset.Transducer{
 	Step: func(state int, b byte) (int, string, bool) {
 		const (
 			name = iota

@@ -38,6 +38,11 @@ func (c *Class) assign() (a assignment, ok bool) {
 	if authorization := term.Header.Named("Authorization"); a.logsIn() && a.allows(authorization, eval.BasicAuth(someUser)) {
 		a.values[authorization] = eval.BasicAuth(someUser)
 	}
+	header, ok := c.pickHostHeader()
+	if !ok {
+		return a, false
+	}
+	a.values[term.Header.Named("Host")], a.values[term.Host.Dim()] = header, eval.HostOf.Apply(header)
 	sent, ok := c.pickTarget()
 	a.values[term.Target.Dim()] = sent
 	a.values[term.Path.Dim()], a.values[term.UnmergedPath.Dim()] = eval.Normalize(sent, true), eval.Normalize(sent, false)
@@ -103,10 +108,8 @@ func (c *Class) pick(d term.Dim) (string, bool) {
 		return text, ok
 	case d.Kind == term.Client:
 		return c.pickClient(set)
-	case d.Kind == term.SNI:
+	case d.Kind == term.SNI || d.Kind == term.Host:
 		return c.pickName(set, "")
-	case term.In(d).Identical(hostHeader):
-		return c.pickName(set, c.portSuffix())
 	case d.Kind == term.Path || d.Kind == term.UnmergedPath:
 		if set.Has("/") {
 			return "/", true
@@ -159,6 +162,18 @@ func (s *Solver) pickName(set strset.Set, port string) (string, bool) {
 		return name + port, true
 	}
 	return s.best(set, plainNames...)
+}
+
+// hostHeaders gives the Host headers of the class that have one of its hosts.
+func (c *Class) hostHeaders() strset.Set {
+	return c.boundOf(hostHeader.Atom()).set.And(c.boundOf(Host.Atom()).set.Preimage(eval.HostOf.Machine))
+}
+
+func (c *Class) pickHostHeader() (string, bool) {
+	if host, ok := c.pick(term.Host.Dim()); ok && c.boundOf(hostHeader.Atom()).set.Has(host+c.portSuffix()) {
+		return host + c.portSuffix(), true
+	}
+	return c.pickName(c.hostHeaders(), c.portSuffix())
 }
 
 func (c *Class) portSuffix() string {

@@ -24,14 +24,15 @@ var ErrBudget = errors.New("too many classes of requests")
 
 // A Solver holds the sets and caches that classes share. It is not safe for concurrent use.
 type Solver struct {
-	// Runs is how many more runs all splits together may make.
-	Runs int
+	// Steps is the budget that is left. Each run of a split spends one, and so does each search for a member.
+	Steps int
 
 	ctx     context.Context
 	space   *strset.Space
 	members map[strset.Set]member
 	pulls   map[pullKey]pulled
 	regions map[regionKey]strset.Set
+	indexes map[string]*index
 	runsOf  map[string][]regexRun
 	files   map[fileKey]term.FileKind
 	setIDs  map[strset.Set]int
@@ -42,7 +43,7 @@ func NewSolver(ctx context.Context) *Solver {
 	return &Solver{
 		ctx: ctx, space: strset.NewSpace(),
 		members: map[strset.Set]member{}, pulls: map[pullKey]pulled{}, regions: map[regionKey]strset.Set{},
-		runsOf: map[string][]regexRun{}, files: map[fileKey]term.FileKind{}, setIDs: map[strset.Set]int{},
+		indexes: map[string]*index{}, runsOf: map[string][]regexRun{}, files: map[fileKey]term.FileKind{}, setIDs: map[strset.Set]int{},
 	}
 }
 
@@ -57,14 +58,19 @@ type member struct {
 	empty bool
 }
 
+// failedSearch is what a search that runs out of its own budget costs: about as much as that many runs.
+const failedSearch = 5000
+
 func (s *Solver) member(set strset.Set) member {
-	m, ok := s.members[set]
-	if !ok {
-		text, found, err := set.Member()
-		m = member{text, found, !found && err == nil}
-		s.members[set] = m
+	if m, ok := s.members[set]; ok || s.Steps < 0 || s.ctx.Err() != nil {
+		return m
 	}
-	return m
+	text, found, err := set.Member()
+	if s.Steps--; err != nil {
+		s.Steps -= failedSearch
+	}
+	s.members[set] = member{text, found, !found && err == nil}
+	return s.members[set]
 }
 
 // A Class is a set of requests.
@@ -95,6 +101,8 @@ type trail struct {
 }
 
 type fork struct {
+	// about is the key of the value that was asked about.
+	about string
 	options []option
 	taken   int
 }
@@ -124,12 +132,12 @@ func (c *Class) Split(run func(*Class) (goOn bool)) error {
 		if err := c.ctx.Err(); err != nil {
 			return err
 		}
-		if c.Runs--; c.Runs < 0 {
+		if c.Steps--; c.Steps < 0 {
 			return ErrBudget
 		}
 		part := *c
 		part.bounds, part.chosen, part.trail = slices.Clone(c.bounds), maps.Clone(c.chosen), t
-		if !run(&part) || !t.advance() {
+		if goOn := run(&part); c.Steps >= 0 && c.ctx.Err() == nil && (!goOn || !t.advance()) {
 			return nil
 		}
 	}
@@ -140,12 +148,21 @@ func (c *Class) Impossible() bool { return c.impossible }
 
 // branch takes one of the options, which are worked out only on the first run that gets here. It
 // reports false if there are none.
-func (c *Class) branch(options func() []option) (answer int, ok bool) {
+func (c *Class) branch(about string, options func() []option) (answer int, ok bool) {
 	t := c.trail
+	if c.Steps < 0 || c.ctx.Err() != nil {
+		return 0, false // The split is about to fail, and its forks may no longer be the same.
+	}
 	if t.at == len(t.forks) {
-		t.forks = append(t.forks, fork{options: options()})
+		t.forks = append(t.forks, fork{about: about, options: options()})
 	}
 	f := t.forks[t.at]
+	if f.about != about {
+		// The space has dropped its caches, and a question came out in another form. The answers on
+		// the trail are for other questions, so the split must be given up.
+		c.Steps = -1
+		return 0, false
+	}
 	if t.at++; len(f.options) == 0 {
 		return 0, false
 	}
@@ -223,7 +240,7 @@ func (c *Class) Assume(v term.Value, set strset.Set) {
 		c.impossible = c.impossible || !c.In(v, set)
 		return
 	}
-	_, ok := c.branch(func() []option {
+	_, ok := c.branch(p.atom.Key(), func() []option {
 		old := c.boundOf(p.atom)
 		if b := c.narrowed(old, old.set.And(p.set)); !b.member.empty {
 			return []option{{bound: b}}

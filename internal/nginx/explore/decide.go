@@ -35,7 +35,7 @@ func (c *Class) test(p pulled) bool {
 	if p.atom == nil {
 		return p.set == c.space.All()
 	}
-	answer, ok := c.branch(func() []option {
+	answer, ok := c.branch(p.atom.Key(), func() []option {
 		old := c.boundOf(p.atom)
 		return possible(old, []option{{1, c.narrowed(old, old.set.And(p.set))}, {0, c.narrowed(old, old.set.Minus(p.set))}})
 	})
@@ -101,7 +101,7 @@ func (c *Class) chooseAnew(v term.Value, t *term.Table) int {
 		if t.Sort() == term.Regex {
 			options = c.regexOptions
 		}
-		if arm, ok := c.branch(func() []option { return options(v, t) }); ok {
+		if arm, ok := c.branch(v.Key(), func() []option { return options(v, t) }); ok {
 			return arm
 		}
 		if simpler, ok := c.simplify(v); ok {
@@ -121,41 +121,54 @@ func (c *Class) chooseInTurn(v term.Value, t *term.Table) int {
 		}
 		return term.NoArm
 	}
-	asked := map[int]bool{}
-	for _, e := range t.Entries {
-		if !asked[e.Arm] {
-			asked[e.Arm] = true
-			if region, _ := c.Region(t, e.Arm); c.In(v, region) {
-				return e.Arm
-			}
+	for _, arm := range c.indexOf(t).arms {
+		if region, _ := c.Region(t, arm); c.In(v, region) {
+			return arm
 		}
 	}
 	return term.NoArm
 }
 
-// tableOptions finds the arms that a value can take by looking up a member, taking away that arm, and
-// looking up another. Its cost is that of the arms that the class reaches, not of the table. It gives
-// none unless the value depends on one input alone.
+// fewArms is how many arms are found by their members before all the others are tried one by one.
+const fewArms = 3
+
+// tableOptions finds the arms that a value can take. A narrow class reaches few, so it first looks up a
+// member, takes away that arm and looks up another. It gives none unless the value depends on one input alone.
 func (c *Class) tableOptions(v term.Value, t *term.Table) []option {
 	inputs := inputsOf(v)
 	if len(inputs) != 1 {
 		return nil
 	}
 	old := c.boundOf(inputs[0])
-	var options []option
-	for rest := old; !rest.member.empty; {
-		text, known := replacing(old.atom, term.Text(rest.member.text))(v).Const()
-		if !known || !rest.member.found {
-			return nil
-		}
-		arm, _ := t.Arm(text)
+	pullArm := func(arm int) (strset.Set, bool) {
 		region, _ := c.Region(t, arm)
 		p := c.pull(v, region)
-		if !p.ok || p.atom != nil && p.atom.Key() != old.atom.Key() || !p.set.Has(rest.member.text) {
+		return p.set, p.ok && (p.atom == nil || p.atom.Key() == old.atom.Key())
+	}
+	var options []option
+	rest := old
+	for len(options) < fewArms && rest.member.found {
+		text, known := replacing(old.atom, term.Text(rest.member.text))(v).Const()
+		arm, _ := t.Arm(text)
+		set, ok := pullArm(arm)
+		if !known || !ok || !set.Has(rest.member.text) {
 			return nil
 		}
-		options = append(options, option{arm, bound{old.atom, old.set.And(p.set), rest.member}})
-		rest = c.narrowed(rest, rest.set.Minus(p.set))
+		options = append(options, option{arm, bound{old.atom, old.set.And(set), rest.member}})
+		rest = c.narrowed(rest, rest.set.Minus(set))
+	}
+	if rest.member.empty {
+		return possible(old, options)
+	}
+	found := slices.Clone(options)
+	for _, arm := range append(slices.Clip(c.indexOf(t).arms), term.NoArm) {
+		set, ok := pullArm(arm)
+		if !ok {
+			return nil
+		}
+		if !slices.ContainsFunc(found, func(o option) bool { return o.answer == arm }) {
+			options = append(options, option{arm, c.narrowed(old, old.set.And(set))})
+		}
 	}
 	return possible(old, options)
 }

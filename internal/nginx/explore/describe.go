@@ -1,12 +1,14 @@
 package explore
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/strset"
 )
 
 // Paths describes the paths of the class for people, as in /api/**.json. It may say too much.
@@ -24,12 +26,35 @@ func (c *Class) Paths() string {
 	if whole {
 		return eval.EscapePath.Apply(prefix)
 	}
-	rest := set.After(prefix)
-	suffix := strings.ToLower(c.member(rest).text)
-	for suffix != "" && !c.member(rest.Minus(c.space.Suffixes(suffix).Preimage(term.Lower.Machine))).empty {
-		suffix = suffix[1:]
+	return eval.EscapePath.Apply(prefix) + "**" + c.endings(set.After(prefix))
+}
+
+// maxExtensions is how many extensions a description lists.
+const maxExtensions = 6
+
+// endings describes how the members of a set end, whatever their case: ".json", ".{css,js}" or "".
+func (s *Solver) endings(set strset.Set) string {
+	without := func(set strset.Set, suffix string) strset.Set {
+		return set.Minus(s.space.Suffixes(suffix).Preimage(term.Lower.Machine))
 	}
-	return eval.EscapePath.Apply(prefix) + "**" + eval.EscapePath.Apply(suffix)
+	var extensions []string
+	for rest := set; len(extensions) <= maxExtensions; {
+		m := s.member(rest)
+		if m.empty && len(extensions) > 1 {
+			slices.Sort(extensions)
+			return ".{" + strings.Join(extensions, ",") + "}"
+		}
+		ext := strings.ToLower(path.Ext(m.text))
+		if len(ext) < 2 {
+			break
+		}
+		extensions, rest = append(extensions, ext[1:]), without(rest, ext)
+	}
+	member, n := strings.ToLower(s.member(set).text), 0
+	for n < len(member) && s.member(without(set, member[len(member)-n-1:])).empty {
+		n++
+	}
+	return eval.EscapePath.Apply(member[len(member)-n:])
 }
 
 // KeyBeside identifies the class for runs that go on with a state and never look at the path again,

@@ -1,9 +1,8 @@
 package explore
 
 import (
-	"fmt"
+	"encoding/binary"
 	"slices"
-	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
 	"github.com/ngxproof/ngxproof/internal/strset"
@@ -15,8 +14,11 @@ type regionKey struct{ table, arms string }
 // Region gives the strings that a table sends to some of its arms, of which [term.NoArm] may be one.
 // It fails for a regex that is not regular.
 func (s *Solver) Region(t *term.Table, arms ...int) (strset.Set, bool) {
-	key := regionKey{t.Key(), fmt.Sprint(arms)}
-	if set, ok := s.regions[key]; ok {
+	var key []byte
+	for _, arm := range arms {
+		key = binary.AppendVarint(key, int64(arm))
+	}
+	if set, ok := s.regions[regionKey{t.Key(), string(key)}]; ok {
 		return set, true
 	}
 	wanted := make(map[int]bool, len(arms))
@@ -26,40 +28,117 @@ func (s *Solver) Region(t *term.Table, arms ...int) (strset.Set, bool) {
 	// With NoArm the region is what is left of the other arms, which is the smaller term.
 	complement := wanted[term.NoArm]
 	takes := func(arm int) bool { return wanted[arm] != complement }
+	if complement {
+		arms = slices.DeleteFunc(slices.Clone(s.indexOf(t).arms), func(arm int) bool { return wanted[arm] })
+	}
 	set, ok := s.space.None(), true
-	switch t.Sort() {
-	case term.Regex:
+	if t.Sort() == term.Regex {
 		set, ok = s.regexRegion(t, takes)
-	case term.Range:
-		set = s.rangeRegion(t, takes)
-	default:
-		set = s.nameRegion(t, takes)
+	} else {
+		set = s.plainRegion(t, arms, takes)
 	}
 	if complement {
 		set = set.Not()
 	}
 	if ok {
-		s.regions[key] = set
+		s.regions[regionKey{t.Key(), string(key)}] = set
 	}
 	return set, ok
 }
 
-// Pattern gives the strings that an entry matches, whatever else is in its table. For a regex that is
-// not regular it gives all strings.
-func (s *Solver) Pattern(e term.Entry) strset.Set {
-	switch e.Match {
-	case term.Exact:
-		return s.space.Literals(e.Text)
-	case term.Prefix:
-		return s.space.Prefixes(e.Text)
-	case term.Suffix:
-		return s.space.Suffixes(e.Text)
-	case term.Range:
-		return s.space.Range(e.Text, e.High)
-	default:
-		return s.matching(e.Regex)
-	}
+// An index lets the region of an arm be built in time proportional to that arm.
+type index struct {
+	arms    []int
+	entries map[int][]int // by arm
+	// inside lists, for a suffix or prefix entry, the entries directly inside it. They win over it.
+	inside map[int][]int
+	// suffixes lists the suffix entries, which win over every prefix.
+	suffixes []int
 }
+
+func (s *Solver) indexOf(t *term.Table) *index {
+	if x, ok := s.indexes[t.Key()]; ok {
+		return x
+	}
+	x := &index{entries: map[int][]int{}, inside: map[int][]int{}}
+	for i, e := range t.Entries {
+		if e.Match <= term.Prefix && t.Shadowed(i) {
+			continue
+		}
+		if x.entries[e.Arm] == nil {
+			x.arms = append(x.arms, e.Arm)
+		}
+		x.entries[e.Arm] = append(x.entries[e.Arm], i)
+		switch e.Match {
+		case term.Exact:
+			for _, m := range []term.Match{term.Suffix, term.Prefix} {
+				outer := t.Longest(m, e.Text, len(e.Text))
+				x.inside[outer] = append(x.inside[outer], i)
+			}
+		case term.Suffix, term.Prefix:
+			outer := t.Longest(e.Match, e.Text, len(e.Text)-1)
+			if x.inside[outer] = append(x.inside[outer], i); e.Match == term.Suffix {
+				x.suffixes = append(x.suffixes, i)
+			}
+		}
+	}
+	s.indexes[t.Key()] = x
+	return x
+}
+
+// plainRegion gives the region of some arms of a table of names or ranges.
+func (s *Solver) plainRegion(t *term.Table, arms []int, takes func(arm int) bool) strset.Set {
+	x := s.indexOf(t)
+	var losses func(inside []int) []term.Entry
+	losses = func(inside []int) (lost []term.Entry) {
+		for _, i := range inside {
+			if takes(t.Entries[i].Arm) {
+				lost = append(lost, losses(x.inside[i])...)
+			} else {
+				lost = append(lost, t.Entries[i])
+			}
+		}
+		return lost
+	}
+	var whole []term.Entry // those that lose nothing, and can share a term
+	var sets []strset.Set
+	for _, arm := range arms {
+		for _, i := range x.entries[arm] {
+			e, lost := t.Entries[i], losses(x.inside[i])
+			if e.Match == term.Prefix {
+				lost = append(lost, losses(x.suffixes)...)
+			}
+			if lost == nil {
+				whole = append(whole, e)
+			} else {
+				sets = append(sets, s.Patterns(e).Minus(s.Patterns(lost...)))
+			}
+		}
+	}
+	return s.space.Any(append(sets, s.Patterns(whole...))...)
+}
+
+// Patterns gives the strings that any of the entries matches, whatever else is in their table. A regex
+// that is not regular counts as matching everything.
+func (s *Solver) Patterns(entries ...term.Entry) strset.Set {
+	var texts [term.Prefix + 1][]string
+	var sets []strset.Set
+	for _, e := range entries {
+		switch e.Match {
+		case term.Range:
+			sets = append(sets, s.space.Range(e.Text, e.High))
+		case term.Regex:
+			sets = append(sets, s.matching(e.Regex))
+		default:
+			texts[e.Match] = append(texts[e.Match], e.Text)
+		}
+	}
+	names := []strset.Set{s.space.Literals(texts[term.Exact]...), s.space.Suffixes(texts[term.Suffix]...), s.space.Prefixes(texts[term.Prefix]...)}
+	return s.space.Any(append(sets, names...)...)
+}
+
+// Disjoint reports whether two sets are proved to share no string.
+func (s *Solver) Disjoint(a, b strset.Set) bool { return s.member(a.And(b)).empty }
 
 // matching gives what a regex matches, or all strings if it is nil or not regular.
 func (s *Solver) matching(re *pcre.Regexp) strset.Set {
@@ -75,63 +154,6 @@ func (s *Solver) matching(re *pcre.Regexp) strset.Set {
 func (s *Solver) setOf(t *term.Table) strset.Set {
 	set, _ := s.Region(t, 0)
 	return set
-}
-
-func (s *Solver) rangeRegion(t *term.Table, takes func(arm int) bool) strset.Set {
-	var sets []strset.Set
-	for _, e := range t.Entries {
-		if takes(e.Arm) {
-			sets = append(sets, s.Pattern(e))
-		}
-	}
-	return s.space.Any(sets...)
-}
-
-func (s *Solver) nameRegion(t *term.Table, takes func(arm int) bool) strset.Set {
-	var exact []string
-	var others []term.Entry
-	for i, e := range t.Entries {
-		if !takes(e.Arm) && !t.Shadowed(i) {
-			others = append(others, e)
-		}
-	}
-	// Wildcards that lose nothing to another arm share a term.
-	var whole [term.Prefix + 1][]string
-	var sets []strset.Set
-	for i, e := range t.Entries {
-		switch {
-		case !takes(e.Arm) || t.Shadowed(i):
-		case e.Match == term.Exact:
-			exact = append(exact, e.Text)
-		default:
-			if lost := s.winnersOver(e, others); lost != s.space.None() {
-				sets = append(sets, s.Pattern(e).Minus(lost))
-			} else {
-				whole[e.Match] = append(whole[e.Match], e.Text)
-			}
-		}
-	}
-	whole[term.Exact] = exact
-	return s.space.Any(append(sets, s.names(whole))...)
-}
-
-func (s *Solver) names(texts [term.Prefix + 1][]string) strset.Set {
-	return s.space.Any(s.space.Literals(texts[term.Exact]...), s.space.Suffixes(texts[term.Suffix]...), s.space.Prefixes(texts[term.Prefix]...))
-}
-
-// winnersOver gives the strings that other entries take from a prefix or suffix entry.
-func (s *Solver) winnersOver(e term.Entry, others []term.Entry) strset.Set {
-	var texts [term.Prefix + 1][]string
-	for _, o := range others {
-		wins := o.Match != term.Prefix && strings.HasSuffix(o.Text, e.Text)
-		if e.Match == term.Prefix {
-			wins = o.Match == term.Suffix || strings.HasPrefix(o.Text, e.Text)
-		}
-		if wins {
-			texts[o.Match] = append(texts[o.Match], o.Text)
-		}
-	}
-	return s.names(texts)
 }
 
 // A regexRun is neighbouring regexes of one arm.

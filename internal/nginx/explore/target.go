@@ -52,7 +52,10 @@ func decoder(merge bool) *strset.Transducer {
 var (
 	decoders     = map[bool]*strset.Transducer{true: decoder(true), false: decoder(false)}
 	dotSegments  = term.Pattern(`(?i)^[^?#]*(?:/|%2f)(?:\.|%2e){1,2}(?:[/?#]|%2f|\z)`)
-	plainTargets = []*term.Table{term.Pattern(`^[\w./-]*(?:\?\w+=[\w.-]*(?:&\w+=[\w.-]*)*)?\z`), term.Pattern(`^[!"$-~]*\z`)}
+	plainTargets = []*term.Table{
+		term.Pattern(`^[\w./-]*(?:\?\w+=[\w.-]+(?:&\w+=[\w.-]+)*)?\z`), term.Pattern(`^[\w./%-]*(?:\?[\w=&.-]+)?\z`),
+		term.Pattern(`^[!"$-~]*\z`),
+	}
 )
 
 // spellings gives the targets that have one of some paths, and no dot segment.
@@ -96,8 +99,15 @@ var (
 	queryBeforeDots = term.Pattern(`[?#].*/\./`)
 )
 
-// Unspellable reports whether it is proved that no target of the class has one of its paths.
+// Unspellable reports whether it is proved that no target of the class has one of its paths, or no Host
+// header one of its hosts.
 func (c *Class) Unspellable() bool {
+	if c.find(hostHeader.Atom()) >= 0 && c.member(c.hostHeaders()).empty {
+		return true
+	}
+	if c.find(target.Atom()) < 0 {
+		return false
+	}
 	paths, targets := c.boundOf(c.path().Atom()).set, c.boundOf(target.Atom()).set
 	if !c.member(targets.And(c.spellings(paths))).empty {
 		return false

@@ -138,8 +138,8 @@ func (a assignment) repairs(wrong bound) iter.Seq2[term.Value, strset.Set] {
 // flavours are the kinds of text that tell nginx's ways of copying a value apart, likeliest first.
 var flavours = func() (tables []*term.Table) {
 	for _, pattern := range []string{
-		`x\z`, `\?x=1\z`, `x/x\z`, `%2F`, `%7E`, `x x`, `//`, `X`, `y\z`, `x\+x`, `x%x`, `x\?x`, `x&x`, `x\.x`, `/\z`,
-		`:\d+\z`, `/x/.*/x`, `1`, `"`, `/\./`, `\?\z`, `\n\z`, `\n.`, `^\z`,
+		`x\z`, `\?x=1\z`, `x/x\z`, `^[^?#]*x%2Fx`, `^[^?#]*%7E`, `x x`, `^[^?#]*//`, `X`, `y\z`, `x\+x`, `x%x`, `x\?x`, `x&x`, `x\.x`, `/\z`,
+		`:\d+\z`, `/x/.*/x`, `1`, `"`, `^[^?#]*/\./`, `\?\z`, `\n\z`, `\n.`, `^\z`,
 	} {
 		tables = append(tables, term.Pattern(pattern))
 	}
@@ -150,7 +150,7 @@ var flavours = func() (tables []*term.Table) {
 func isText(atom term.Atom) bool {
 	switch a := atom.(type) {
 	case *term.Input:
-		return slices.Contains([]term.Kind{term.Target, term.Path, term.UnmergedPath, term.SNI, term.Header, term.BackendHeader, term.AuthHeader}, a.Kind)
+		return slices.Contains([]term.Kind{term.Target, term.Path, term.UnmergedPath, term.Host, term.SNI, term.Header, term.BackendHeader, term.AuthHeader}, a.Kind)
 	case *term.Capture, *term.Slice:
 		return true
 	}

@@ -54,7 +54,7 @@ var (
 	hostHeader = term.In(term.Header.Named("Host"))
 	target     = term.In(term.Target.Dim())
 	// Host is the host of a request, as servers are chosen by it.
-	Host = eval.HostOf.Call(hostHeader)
+	Host = term.In(term.Host.Dim())
 	// Accel is the X-Accel-Redirect of the first backend.
 	Accel = term.In(term.BackendHeader.Named("X-Accel-Redirect"))
 )
@@ -113,6 +113,7 @@ var (
 	unmergedPaths = term.Pattern(`^(?:/(?:` + segment + `+)?)+\z`)
 	targets       = term.Pattern(`^/(?:[^%?#\x00-\x20\x7f]|%(?!00)[0-9a-fA-F]{2})*(?:[?#][^\x00-\x20\x7f]*)?\z`)
 	headerValues  = term.Pattern(`^(?:[^ \r\n\x00](?:[^\r\n\x00]*[^ \r\n\x00])?)?\z`)
+	hosts         = term.Pattern(`^(?:\.?[a-z0-9_~!$&'()*+,;=%-]+(?:\.[a-z0-9_~!$&'()*+,;=%-]+)*|\[[a-z0-9:.]*\])\z`)
 	serverNames   = term.Pattern(`^(?:[\w-]+(?:\.[\w-]+)*)?\z`)
 	statuses      = term.Pattern(`^[2-5]\d\d\z`)
 	hexadecimal   = term.Pattern(`^[0-9a-f]*\z`)
@@ -146,6 +147,8 @@ func (c *Class) inputDomain(d term.Dim) (set strset.Set, usual string) {
 		return c.setOf(mergedPaths), "/"
 	case term.UnmergedPath:
 		return c.setOf(unmergedPaths), "/"
+	case term.Host:
+		return c.setOf(hosts), otherHost
 	case term.SNI:
 		return c.setOf(serverNames), otherHost
 	case term.Header, term.BackendHeader, term.AuthHeader:

@@ -136,16 +136,16 @@ func readGeo(l *Lookup, lines []*syntax.Directive) error {
 			delete(networks, netip.PrefixFrom(netip.IPv4Unspecified(), 0))
 			delete(networks, netip.PrefixFrom(netip.IPv6Unspecified(), 0))
 		case "proxy":
-			if p, err = arg.Prefix(argument(line, 0)); err == nil {
+			if p, err = geoNetwork(argument(line, 0)); err == nil {
 				proxies = append(proxies, spanOf(p, 0, nil))
 			}
 		case "delete":
-			p, err = arg.Prefix(argument(line, 0))
+			p, err = geoNetwork(argument(line, 0))
 			delete(networks, p)
 		default:
 			if low, high, ok := addressRange(line.Name); ok {
 				ranges = append(ranges, span{low, high, l.arm(line, literalAt), line})
-			} else if p, err = arg.Prefix(line.Name); err == nil {
+			} else if p, err = geoNetwork(line.Name); err == nil {
 				networks[p] = spanOf(p, l.arm(line, literalAt), line)
 			}
 		}
@@ -166,6 +166,14 @@ func readGeo(l *Lookup, lines []*syntax.Directive) error {
 		l.Proxies.Trusted, _ = paint(proxies)
 	}
 	return nil
+}
+
+// geoNetwork also takes the one address that nginx refuses elsewhere: geo uses it for "no address".
+func geoNetwork(s string) (netip.Prefix, error) {
+	if s == "255.255.255.255" {
+		return netip.ParsePrefix(s + "/32")
+	}
+	return arg.Prefix(s)
 }
 
 func addressRange(s string) (low, high netip.Addr, ok bool) {

@@ -25,7 +25,9 @@ const (
 	Path Kind = "path"
 	// UnmergedPath is Path under merge_slashes off.
 	UnmergedPath Kind = "unmerged path"
-	SNI          Kind = "sni"
+	// Host is the Host header in lower case, with no port and no final dot.
+	Host Kind = "host"
+	SNI  Kind = "sni"
 	// Header has the canonical name of a request header.
 	Header Kind = "header"
 	// Client is an [Addr].

@@ -131,18 +131,24 @@ func (t *Table) findName(s string) int {
 	if i, ok := t.names[name{Exact, s}]; ok {
 		return i
 	}
-	for _, m := range []Match{Suffix, Prefix} {
-		for _, n := range t.lengths[m] {
-			if n > len(s) {
-				continue
-			}
-			part := s[:n]
-			if m == Suffix {
-				part = s[len(s)-n:]
-			}
-			if i, ok := t.names[name{m, part}]; ok {
-				return i
-			}
+	if i := t.Longest(Suffix, s, len(s)); i >= 0 {
+		return i
+	}
+	return t.Longest(Prefix, s, len(s))
+}
+
+// Longest gives the index of the longest suffix or prefix entry of at most limit bytes that s has, or -1.
+func (t *Table) Longest(m Match, s string, limit int) int {
+	for _, n := range t.lengths[m] {
+		if n > limit {
+			continue
+		}
+		part := s[:n]
+		if m == Suffix {
+			part = s[len(s)-n:]
+		}
+		if i, ok := t.names[name{m, part}]; ok {
+			return i
 		}
 	}
 	return -1
