@@ -40,6 +40,8 @@ type block struct {
 	context catalog.Context
 	// settings has one entry for each official directive so far, so the catalog bounds its length.
 	settings []setting
+	// previous is the directive before the one that is being checked.
+	previous *syntax.Directive
 	// open says that it holds an include that was not read, or a third party's directive.
 	open bool
 
@@ -51,6 +53,8 @@ type block struct {
 	limits map[string]*syntax.Directive
 	// referers holds the names in valid_referers.
 	referers hostSet
+	// tls13 says that its ssl_protocols may enable TLSv1.3.
+	tls13 bool
 	// noBackup is the balancing method of an upstream, if it takes no backup servers.
 	noBackup string
 }

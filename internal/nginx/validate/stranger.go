@@ -41,6 +41,9 @@ func (c *checker) stranger(b *block, d *syntax.Directive) {
 		s = judge(d.Name, b.context)
 		c.strangers[key] = s
 	}
+	if s.meant == "" && isRestOfValue(d, b.previous) {
+		s = stranger{cause: fmt.Sprintf(`the ";" before it ends %s`, quote(b.previous.Name)), fix: `put quotes around a value that holds ";", or remove the ";"`}
+	}
 	if s.cause != "" {
 		c.fail(d, ruleUnknownDirective, "unknown directive %s: %s", quote(d.Name), s.cause).Fix = s.fix
 		if spec, ok := catalog.Lookup(s.meant, b.context); ok && !spec.ThirdParty {
@@ -57,6 +60,13 @@ func (c *checker) stranger(b *block, d *syntax.Directive) {
 	if c.foreign == "" {
 		c.foreign = "the module of " + quote(d.Name)
 	}
+}
+
+// isRestOfValue reports a lone word after the ";" of a header on the same line, as in "max-age=60; preload;".
+func isRestOfValue(d, previous *syntax.Directive) bool {
+	return previous != nil && strings.HasSuffix(previous.Name, "_header") &&
+		!d.HasBlock && len(d.Args) == 0 && !strings.Contains(d.Name, "_") &&
+		previous.End.Line == d.Pos.Line && previous.End.File == d.Pos.File
 }
 
 // cannotSee notes that b holds directives that we cannot read.
@@ -99,7 +109,7 @@ func judge(name string, in catalog.Context) stranger {
 	meant, near := closestDirective(plain(name), in)
 	if n == len(name) && name != "" && name[0] > '9' {
 		if !near {
-			return stranger{}
+			return judgeGlued(name, in)
 		}
 		s := stranger{cause: fmt.Sprintf("did you mean %q?", meant), fix: fmt.Sprintf("write %q", meant), meant: meant}
 		if strings.EqualFold(name, meant) {
@@ -122,11 +132,25 @@ func judge(name string, in catalog.Context) stranger {
 	return s
 }
 
-// foreignWord gives advice on a word that people bring from other languages and servers.
+// judgeGlued finds a directive that touches its value, as in "return301" and "gzipon".
+func judgeGlued(name string, in catalog.Context) stranger {
+	for _, head := range []string{strings.TrimSuffix(name, "on"), strings.TrimSuffix(name, "off"), strings.TrimRight(name, "0123456789")} {
+		if spec, ok := catalog.Lookup(head, in); ok && !spec.ThirdParty {
+			return stranger{cause: fmt.Sprintf("did you mean %q?", head), fix: fmt.Sprintf("put a space after %q", head)}
+		}
+	}
+	return stranger{}
+}
+
+// foreignWord gives advice on a word that belongs elsewhere in a config, or to another language or server.
 func foreignWord(name string) string {
 	switch strings.ToLower(name) {
 	case "else", "elif", "elsif", "elseif":
 		return `use a second "if" with the opposite test, or a map`
+	case "default", "hostnames", "volatile":
+		return `move it into a "map" block`
+	case "on", "off", "always", "last", "permanent", "redirect", "default_server":
+		return `remove the ";" before it, if it belongs to the directive there`
 	case "rewriteengine", "rewritecond", "rewriterule", "rewritebase", "documentroot", "directoryindex", "errordocument", "serveralias":
 		return "translate this Apache directive"
 	}

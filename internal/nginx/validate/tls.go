@@ -17,6 +17,8 @@ func (c *checker) handleTLS(u use) {
 				c.declareZone(u, text, minZone, false)
 			}
 		}
+	case "ssl_protocols":
+		u.in.tls13 = u.in.tls13 || slices.ContainsFunc(u.Args, func(a string) bool { return strings.EqualFold(a, "TLSv1.3") || hasPlaceholder(a) })
 	case "ssl_certificate_cache":
 		c.cacheWithMax(u)
 	}
@@ -56,9 +58,7 @@ func (c *checker) checkSocketTLS(s *socket) {
 
 func allowsTLS13(server *block) bool {
 	h := server.holder("ssl_protocols")
-	return h == nil || server.own("include") != nil || slices.ContainsFunc(h.all("ssl_protocols"), func(d *syntax.Directive) bool {
-		return h.section.isUnfilled(d) || slices.ContainsFunc(d.Args, func(a string) bool { return strings.EqualFold(a, "TLSv1.3") })
-	})
+	return h == nil || h.tls13 || server.own("include") != nil
 }
 
 // tlsSwitch gives the directive that turns on TLS for this server alone, or nil. In http, and in

@@ -115,7 +115,7 @@ func (c *checker) defineTargets(u use) {
 func (c *checker) checkVariables(s *section) {
 	fixes := map[string]string{}
 	for _, p := range s.pending {
-		if s.defined[strings.ToLower(p.name)] || isUpperName(strings.Trim(p.name, "{}")) && s.isUnfilled(p.at) {
+		if s.defined[strings.ToLower(p.name)] || isUpperName(strings.Trim(p.name, "{}")) && hasPlaceholder("$"+p.name) {
 			continue
 		}
 		if v, ok := s.builtin(p.name); ok {

@@ -24,6 +24,7 @@ func (c *checker) walk(b *block, directives []*syntax.Directive) {
 		default:
 			c.directive(use{d, spec, b})
 		}
+		b.previous = d
 	}
 }
 
