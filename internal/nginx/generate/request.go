@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"net/http"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -77,7 +78,7 @@ func (r random) request(server *syntax.Directive) traffic.Request {
 		req.Headers["Host"] = r.expand("odd-host")
 	}
 	if r.oneIn(4) {
-		if req.Method = r.expand("method"); req.Method != "HEAD" && r.oneIn(2) {
+		if req.Method = r.expand("method"); req.Method != http.MethodHead && r.oneIn(2) {
 			req.BodySize = pick(r, bodySizes)
 		}
 	}
@@ -186,7 +187,7 @@ func (r random) given() (g traffic.Given) {
 		g.FallbackStatus = pick(r, backendStatuses)
 	}
 	if r.oneIn(25) {
-		g.Failure = 502
+		g.Failure = http.StatusBadGateway
 	}
 	return g
 }

@@ -38,6 +38,15 @@ func write(t *testing.T, name, content string) {
 	}
 }
 
+// serverFor gives each body of a location a server of its own, named s0, s1 and so on.
+func serverFor(locations []string) string {
+	var text strings.Builder
+	for i, body := range locations {
+		fmt.Fprintf(&text, "\nserver { server_name s%d; location ~ ^/ { %s } }", i, body)
+	}
+	return text.String()
+}
+
 // attempt sends a request that the sandbox may refuse. Then the outcome is empty.
 func attempt(t *testing.T, box *sandbox.Sandbox, req traffic.Request) traffic.Outcome {
 	t.Helper()
@@ -82,10 +91,7 @@ func TestNoConfigReadsOutside(t *testing.T) {
 		http := `geo $by_geo { include DIR/secret; } map $uri $by_map { include DIR/secret; } include DIR/secret;
 			types { include DIR/users; } ssl_certificate DIR/secret; ssl_certificate_key DIR/secret; ssl_dhparam DIR/secret;
 			server { listen 443 ssl; ssl_password_file DIR/none; return 204; }`
-		for i, body := range locations {
-			http += fmt.Sprintf("server { server_name s%d; location ~ ^/ { %s } }\n", i, body)
-		}
-		box := start(t, load(t, expand(http), "html/a.txt"))
+		box := start(t, load(t, expand(http+serverFor(locations)), "html/a.txt"))
 		for i, body := range locations {
 			for _, path := range []string{"/x", "/"} {
 				req := traffic.Request{
@@ -158,6 +164,14 @@ func TestNoConfigLoadsCode(t *testing.T) {
 	})
 }
 
+func TestNoConfigTakesAllMemory(t *testing.T) {
+	useMode(t, namespaces)
+	box := start(t, load(t, `server { location / { proxy_buffer_size 2047m; proxy_buffers 4 2047m; proxy_max_temp_file_size 0; proxy_pass http://app; } }`))
+	if got := get(t, box, "http://a.example/").Status; got != 500 {
+		t.Errorf("status is %d, want nginx to have failed to get its buffer", got)
+	}
+}
+
 func TestAnArgumentCannotBecomeADirective(t *testing.T) {
 	inBothModes(t, func(t *testing.T, _ string) {
 		box := start(t, load(t, `server { return 200 "a\"; } server { listen 81; return 200 \"b\\"; }`))
@@ -184,10 +198,7 @@ func TestNoConfigReachesAListenerOutside(t *testing.T) {
 			`fastcgi_pass $arg_to;`, `uwsgi_pass TCP;`, `scgi_pass unix:SOCKET;`, `grpc_pass $arg_to;`,
 			`set $memcached_key a; memcached_pass TCP;`, `access_log syslog:server=UDP; error_log syslog:server=UDP;`,
 		}
-		http := "upstream pool { server TCP; server unix:SOCKET; }\n"
-		for i, body := range locations {
-			http += fmt.Sprintf("server { server_name s%d; location / { %s } }\n", i, body)
-		}
+		http := "upstream pool { server TCP; server unix:SOCKET; }" + serverFor(locations)
 		box := start(t, load(t, strings.NewReplacer("TCP", tcp, "UDP", udp, "PORT", port, "SOCKET", socket).Replace(http)))
 		for i, body := range locations {
 			attempt(t, box, traffic.Request{URL: fmt.Sprintf("http://s%d/?to=%s&url=http://%[2]s&port=%s&socket=%s&climb=.%s", i, tcp, port, socket, climb)})

@@ -135,7 +135,10 @@ func (k *keeper) obey(ctx context.Context, o order) (r reply) {
 
 func (k *keeper) setUp(setup Setup) (r reply, err error) {
 	k.Setup = setup
-	limitResources()
+	// nginx inherits this. A core dump could be handed to a program of the host's.
+	if err := syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}); err != nil {
+		return r, err
+	}
 	if k.Layout.Isolated {
 		k.walls, err = isolate(setup.Runtime)
 	} else {
@@ -185,6 +188,7 @@ func (k *keeper) launch(ctx context.Context, plan *stage.Plan) (*Refusal, error)
 	} else if err != nil {
 		return nil, err
 	}
+	limitMemory(k.nginx.worker)
 	if err := cmp.Or(k.walls.seal(), os.Remove(config), k.backends.unpublishHosts()); err != nil {
 		return nil, err
 	}

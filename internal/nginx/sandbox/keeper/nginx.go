@@ -1,11 +1,13 @@
 package keeper
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -25,21 +27,15 @@ const (
 	firstExtraFile = 3
 	// maxLog is far more than the ten internal redirects of a request can log.
 	maxLog = 4 << 20
-	// maxMemory stops a config that doubles a variable forty times.
-	maxMemory = 2 << 30
 	// termTimeout is how long nginx has to obey SIGTERM, which it can miss just after its start.
 	termTimeout = 500 * time.Millisecond
 )
 
-// limitResources sets the limits that nginx inherits. One that cannot be set is lower already.
-func limitResources() {
-	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}) // A core could be handed to a program of the host's.
-	_ = syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: maxMemory, Max: maxMemory})
-}
-
 // nginx is a running nginx. It has one worker.
 type nginx struct {
 	control string
+	// worker is the id of the process that answered the last ping.
+	worker int
 	// running ends when nginx does, with its fate as the cause.
 	running context.Context
 }
@@ -50,11 +46,11 @@ func startNginx(ctx context.Context, setup Setup, attributes *syscall.SysProcAtt
 	args := slices.Concat(setup.Command[1:], []string{"-p", "", "-c", setup.Layout.Own(stage.ConfigFile)})
 	cmd := exec.CommandContext(ctx, setup.Command[0], args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.SysProcAttr = log, log, log, sockets, attributes
-	inherited := "NGINX="
+	inherited := []byte("NGINX=")
 	for i := range sockets {
-		inherited += strconv.Itoa(firstExtraFile+i) + ";"
+		inherited = fmt.Appendf(inherited, "%d;", firstExtraFile+i)
 	}
-	cmd.Env = []string{inherited, "PATH=" + os.Getenv("PATH"), "TZ=UTC", "OPENSSL_CONF=" + os.DevNull}
+	cmd.Env = []string{string(inherited), "PATH=" + os.Getenv("PATH"), "TZ=UTC", "OPENSSL_CONF=" + os.DevNull}
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, termTimeout
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -91,11 +87,13 @@ func (n *nginx) ping(timeout time.Duration) error {
 		return err
 	}
 	defer n.watch(conn, timeout)()
-	if _, err = io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n"); err == nil {
-		_, err = conn.Read(make([]byte, 1))
+	var answer response
+	if _, err = io.WriteString(conn, "HEAD / HTTP/1.0\r\n\r\n"); err == nil {
+		answer, err = receive(bufio.NewReader(conn), http.MethodHead)
 	}
 	switch {
 	case err == nil:
+		n.worker, _ = strconv.Atoi(answer.headers[stage.WorkerHeader])
 		return nil
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return fmt.Errorf("nginx was still busy after %s", timeout)

@@ -118,6 +118,8 @@ func (k *keeper) cannotStage(req traffic.Request, r route) string {
 		return fmt.Sprintf("a failure with status %d cannot be staged", failure)
 	case req.Given.ClientCertificate != "":
 		return "a client certificate cannot be staged"
+	case !k.plan.Listening[r.Addr]:
+		return "this nginx refuses to listen on " + r.Addr.String()
 	case !k.Layout.Isolated && r.client.Is4() != r.Addr.Addr().Is4():
 		return "without namespaces, an IPv4 client cannot reach an IPv6 listener"
 	}

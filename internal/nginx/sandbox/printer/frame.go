@@ -51,7 +51,7 @@ func (out *Printout) controlServer(body []*syntax.Directive) *syntax.Directive {
 	lines := []*syntax.Directive{
 		line("listen", "unix:"+out.layout.Own(stage.ControlSocket)),
 		line("access_log", "off"),
-		line("add_header", "Sandbox", ""), // This keeps the config's headers from being worked out.
+		line("add_header", stage.WorkerHeader, "$pid"),
 		line("return", "204"),
 	}
 	for _, name := range append(out.undefinedIn(body), out.layout.Returned(), out.layout.Refused()) {

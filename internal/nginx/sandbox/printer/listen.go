@@ -18,7 +18,7 @@ func implicitListen() *syntax.Directive { return line("listen", "80") }
 type listeners struct {
 	all   []stage.Listener
 	index map[netip.AddrPort]int
-	// certified holds the places of the servers that need a certificate.
+	// certified holds the servers that need a certificate.
 	certified map[*syntax.Directive]bool
 }
 
@@ -101,6 +101,7 @@ func (out *Printout) listen(d *syntax.Directive) []*syntax.Directive {
 		}
 		return nil
 	}
+	out.Listening[l.Addr] = true
 	i := out.printer.listeners.index[l.Addr]
 	shared, addr := out.printer.listeners.all[i], l.Addr
 	if !out.layout.Isolated {

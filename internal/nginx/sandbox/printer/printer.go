@@ -9,6 +9,7 @@ package printer
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -69,7 +70,7 @@ type Printout struct {
 // Print makes a plan. Without namespaces, ports has a loopback port for each listener.
 func (p *Printer) Print(layout stage.Layout, ports []uint16) (*Printout, error) {
 	out := &Printout{
-		Plan:    stage.Plan{Upstreams: map[string]string{}},
+		Plan:    stage.Plan{Listening: map[netip.AddrPort]bool{}, Upstreams: map[string]string{}},
 		printer: p, layout: layout, ports: ports,
 		upstreams: map[string]bool{}, standIns: map[string]*syntax.Directive{}, paths: []string{defaultRoot}, refusal: new(string),
 	}

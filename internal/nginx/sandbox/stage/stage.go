@@ -23,6 +23,9 @@ const (
 	ControlSocket   = "control"
 )
 
+// WorkerHeader holds the id of nginx's worker, in an answer on the control socket.
+const WorkerHeader = "Sandbox-Worker"
+
 // Resolver is the address of the name server that nginx is given. Like the addresses in its answers
 // it is from a reserved block, which no config has a reason to name.
 var Resolver = netip.AddrFrom4([4]byte{240, 0, 0, 1})
@@ -70,6 +73,8 @@ type Listener struct {
 // A Plan is a printed config with all that it needs around it.
 type Plan struct {
 	Config []byte
+	// Listening holds the listeners that the config was printed with.
+	Listening map[netip.AddrPort]bool
 	// Hosts are the names that nginx resolves as it starts.
 	Hosts []string
 	// Upstreams gives, by the path of its socket, the name of the backend that a stub stands for.

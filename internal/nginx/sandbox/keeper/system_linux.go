@@ -22,6 +22,8 @@ const (
 	innerID = 1000
 	// rootOptions leave room for the largest body twice over, since nginx may hold it while it is sent again.
 	rootOptions = "size=640m,nr_inodes=1m,mode=755"
+	// maxMemory stops a config that doubles a variable forty times.
+	maxMemory = 1 << 30
 	// mountPoint is where the new root is built. Any folder that every Linux has will do.
 	mountPoint = "/proc"
 )
@@ -182,4 +184,11 @@ func bindAnywhere(_, _ string, c syscall.RawConn) error {
 	var optionErr error
 	err := c.Control(func(fd uintptr) { optionErr = unix.SetsockoptInt(int(fd), unix.SOL_IP, unix.IP_FREEBIND, 1) })
 	return cmp.Or(err, optionErr)
+}
+
+// limitMemory does so where it may: a root without capabilities cannot limit another user's process.
+func limitMemory(pid int) {
+	if pid > 0 {
+		_ = unix.Prlimit(pid, unix.RLIMIT_AS, &unix.Rlimit{Cur: maxMemory, Max: maxMemory}, nil)
+	}
 }

@@ -14,3 +14,5 @@ func namespaces() (*syscall.SysProcAttr, error) { return nil, errNoNamespaces }
 func isolate([]string) (walls, error) { return nil, errNoNamespaces }
 
 func bindAnywhere(string, string, syscall.RawConn) error { return errNoNamespaces }
+
+func limitMemory(int) {}
