@@ -29,7 +29,7 @@ const (
 	definitions
 	// servers holds server blocks.
 	servers
-	// unreadable is named like a config, but is too large, a device, or a link out of the tree.
+	// unreadable is named like a config, but is a device, closed to us, or a link out of the tree.
 	unreadable
 	// whole is a main file or a dump.
 	whole
@@ -58,7 +58,9 @@ func classify(tree *source.Tree, reader *syntax.Reader, name string) *candidate 
 		return named && size <= headSize || startsLikeNginx(tree.FS, origin, named)
 	})
 	switch {
-	case err != nil && (named && !errors.Is(err, fs.ErrPermission) || errors.Is(err, syntax.ErrTooLarge)):
+	case errors.Is(err, syntax.ErrTooLarge):
+		c.role = servers // Its start is not another program's, and the rest will never be read.
+	case err != nil && named:
 		c.role = unreadable
 	case file != nil:
 		c.origin, c.directives, c.role = origin, file.Directives, roleOf(file)
@@ -136,13 +138,14 @@ func isTopBlock(d *syntax.Directive, broken bool) bool {
 	if !slices.Contains([]string{"events", "http", "stream", "mail"}, d.Name) {
 		return false
 	}
-	return d.HasBlock && !broken || broken && (len(d.Args) == 0 || isKnown(d.Args[0]))
+	// Without its "{", the name runs on into the next line.
+	return d.HasBlock && len(d.Args) == 0 || broken && (len(d.Args) == 0 || d.End.Line > d.Pos.Line || !d.HasBlock && isKnown(d.Args[0]))
 }
 
 // isServer also recognises a server whose "{" is missing, or whose name is misspelt.
 func isServer(d *syntax.Directive, broken bool) bool {
 	if d.Name == "server" {
-		return d.HasBlock || broken && (len(d.Args) == 0 || isKnown(d.Args[0]))
+		return d.HasBlock && (!broken || has(d.Block, "listen", "server_name", "location")) || broken && (len(d.Args) == 0 || isKnown(d.Args[0]))
 	}
 	return d.HasBlock && !syntax.IsTable(d.Name) && d.Name != "location" && d.Name != "if" && has(d.Block, "listen", "server_name")
 }
@@ -157,7 +160,7 @@ func lostItsServer(file *syntax.File) bool {
 
 func isDefinition(d *syntax.Directive) bool {
 	_, inServer := catalog.Lookup(d.Name, catalog.Server)
-	return isKnown(d.Name) && !inServer
+	return isKnown(d.Name) && !inServer && d.Name != "server"
 }
 
 func has(directives []*syntax.Directive, names ...string) bool {
@@ -171,4 +174,3 @@ func fits(directives []*syntax.Directive, in catalog.Context) bool {
 		return isKnown(d.Name) && (!ok || d.Name == "server" && spec.Block != d.HasBlock)
 	})
 }
-

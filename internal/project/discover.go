@@ -183,13 +183,23 @@ func loadFragments(ctx context.Context, reader *syntax.Reader, rest []*candidate
 	return units, loadUnits(ctx, reader, units)
 }
 
-// lastResort gives the target of a tree that holds no server, but just one file that can stand for it.
+// lastResort gives the target of a tree in which no server was found: the first folder with configs
+// that could not be read, so that the cause is reported, or else a lone file that can stand for one.
 func lastResort(rest []*candidate) []*unit {
-	rest = slices.DeleteFunc(slices.Clone(rest), func(c *candidate) bool {
-		return c.role != locations && c.role != definitions && c.role != unreadable
-	})
-	if len(rest) != 1 {
-		return nil
+	var unread, partial []*candidate
+	for _, c := range rest {
+		switch {
+		case c.role == unreadable && (unread == nil || path.Dir(c.name) == path.Dir(unread[0].name)):
+			unread = append(unread, c)
+		case c.role == locations, c.role == definitions:
+			partial = append(partial, c)
+		}
 	}
-	return []*unit{{name: path.Dir(rest[0].name), files: []string{rest[0].name}}}
+	switch {
+	case len(unread) > 0:
+		return []*unit{newUnit(path.Dir(unread[0].name), unread)}
+	case len(partial) == 1:
+		return []*unit{{name: path.Dir(partial[0].name), files: []string{partial[0].name}}}
+	}
+	return nil
 }

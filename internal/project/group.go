@@ -27,7 +27,7 @@ func group(fragments []*candidate, mains []*unit) []*unit {
 	var units []*unit
 	for _, dir := range slices.Sorted(maps.Keys(folders)) {
 		members := folders[dir]
-		if !slices.ContainsFunc(members, func(c *candidate) bool { return c.role == servers || c.role == unreadable && c.byConvention() }) {
+		if !slices.ContainsFunc(members, func(c *candidate) bool { return c.role == servers }) {
 			continue
 		}
 		// Debian's main file and the official image read conf.d along with these folders.

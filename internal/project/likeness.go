@@ -46,7 +46,9 @@ func evidence(d *syntax.Directive) int {
 		return -2 // Line after line without a ";".
 	case isKnown(d.Name):
 		return 2
-	case d.Name == "" || d.HasBlock && has(d.Block, "listen", "server_name"):
+	case !d.HasBlock && !d.Recovered:
+		return 0 // It may be a third-party module's.
+	case d.Name == "", has(d.Block, "listen", "server_name"):
 		return 0
 	}
 	return -1

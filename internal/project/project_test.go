@@ -111,6 +111,9 @@ func TestDiscovery(t *testing.T) {
 		{name: "a library of snippets is not",
 			files: files{"a.conf": "location /a {}", "b.conf": "location /b {}", "c.conf": "add_header A b", "d.conf": "listen 443 ssl;"}},
 		{name: "a link out of a conf.d is reported", files: files{"conf.d/a.conf": site("a"), "conf.d/b.conf": "-> /home/b.conf"}, want: "conf.d![conf.d/a.conf conf.d/b.conf]"},
+		{name: "so is a folder of nothing else", folder: "sites-enabled", files: files{"a": "-> ../a", "b": "-> ../b"}, want: ".![a b]"},
+		{name: "unless there is no sign that it is nginx's", files: files{"fonts/conf.d/a.conf": "-> /usr/a.conf", "n/a.conf": site("a")}, want: "n[n/a.conf]"},
+		{name: "third-party directives hide nothing", files: files{"a.conf": "server {" + strings.Repeat("my_rule a;", 100) + "}"}, want: ".[a.conf]"},
 		{name: "copies, templates and other people's files are skipped", files: files{
 			"nginx.conf.bak": mainFile(""), "nginx.conf.j2": mainFile(""), "README.md": site("a"), "entrypoint": "#!/bin/sh\ncat <<E\n" + site("a"),
 			"chart/nginx.conf": mainFile("server { listen {{ .Values.port }}; }"), "node_modules/x/nginx.conf": mainFile(""), "vendor/nginx.conf": mainFile(""),
@@ -201,10 +204,11 @@ func TestASyntaxErrorHasNoEchoes(t *testing.T) {
 func TestANamedFileIsAlwaysTheTarget(t *testing.T) {
 	tree := files{
 		"nginx.conf": mainFile(""), "headers.conf": "add_header A b;", "proxy.conf": "proxy_pass http://a;", "rules": "rewrite ^ /a;",
-		"pool": "server a:80;", "workers": "worker_processes 2;", "site.j2": "{% if a %}",
+		"pool": "server a:80;", "modules": "load_module a.so;", "site.j2": "{% if a %}",
 	}
 	for only, want := range map[string]string{
-		"nginx.conf": ".", "headers.conf": "headers.conf", "proxy.conf": "proxy.conf", "rules": "rules", "pool": "pool", "site.j2": "site.j2!",
+		"nginx.conf": ".", "headers.conf": "headers.conf", "proxy.conf": "proxy.conf", "rules": "rules", "pool": "pool", "modules": "modules",
+		"site.j2": "site.j2!",
 	} {
 		if got := summary(load(t, &source.Tree{FS: tree.fs(), Only: only}, Options{})); got != want+"["+only+"]" {
 			t.Errorf("%s gives %s", only, got)

@@ -14,6 +14,8 @@ type dump struct {
 	// dir is the folder of the main file, on the machine that made the dump.
 	dir      string
 	sections map[string]*File
+	// names lists the sections in order of name.
+	names []string
 	// lines gives the line of each section's header.
 	lines map[string]int
 }
@@ -53,6 +55,7 @@ func parseDump(file, text string) *dump {
 		}
 	}
 	endSection()
+	d.names = slices.Sorted(maps.Keys(d.sections))
 	return d
 }
 
@@ -99,7 +102,12 @@ func (d *dump) match(pattern string) []*File {
 	}
 	var matches []*File
 	elements := strings.Split(pattern, "/")
-	for _, name := range slices.Sorted(maps.Keys(d.sections)) {
+	prefix := pattern[:strings.IndexAny(pattern, `*?[\`)]
+	first, _ := slices.BinarySearch(d.names, prefix)
+	for _, name := range d.names[first:] {
+		if !strings.HasPrefix(name, prefix) {
+			break
+		}
 		if slices.EqualFunc(elements, strings.Split(name, "/"), matchName) {
 			matches = append(matches, d.sections[name])
 		}

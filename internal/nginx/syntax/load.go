@@ -136,7 +136,7 @@ func (l *loader) spliceRoots(scope Scope, names []string) []*Directive {
 		}
 		l.extend(&out, l.spliceFile(root.file, in, 0, at), at)
 	}
-	if l.halted {
+	if l.halted { // Nothing of what was read can be trusted to be whole.
 		at := source.Pos{File: names[0], Line: 1}
 		return []*Directive{{Name: "include", Args: names[:1], Pos: at, End: at}}
 	}
@@ -210,7 +210,7 @@ func (l *loader) wrap(directives []*Directive, scope Scope, at source.Pos) []*Di
 	}
 	switch scope {
 	case ScopeBesideHTTP:
-		return append(block("events"), directives...)
+		return append(directives, block("events")...) // load_module has to come first.
 	case ScopeStream:
 		return append(block("events"), block("stream", directives...)...)
 	case ScopeUpstream:

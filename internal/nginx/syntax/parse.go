@@ -25,9 +25,9 @@ func Parse(file string, data []byte) ([]*Directive, []finding.Finding) {
 func parseText(file, text string, line int) ([]*Directive, []finding.Finding) {
 	p := newParser(file, text, line)
 	directives := p.block(nil, 0)
-	if p.stopped {
+	if p.stopped && !p.overLimit {
 		p = newParser(file, text, line)
-		p.recovering = true
+		p.recovering, p.spareBraces = true, strings.Count(text, "{")-strings.Count(text, "}")
 		directives = p.block(nil, 0)
 	}
 	return directives, p.findings
@@ -41,9 +41,14 @@ type parser struct {
 	// recovering is set for the second pass over a broken file. The first stops at any error.
 	recovering bool
 	stopped    bool
+	overLimit  bool
 	findings   []finding.Finding
 	// suspect is the first block whose "}" is not indented as it is: a hint for unbalanced braces.
 	suspect *Directive
+	// spareBraces is how many more "{" than "}" the file has.
+	spareBraces int
+	// count is the number of directives so far.
+	count int
 	// hasERB spares most files a search of every word for "<%".
 	hasERB bool
 
@@ -86,6 +91,9 @@ func (p *parser) directive(start, end source.Pos) *Directive {
 	d.Name, d.Args = p.words[0], p.args.clone(p.words[1:])
 	d.Pos, d.End, d.Recovered = start, end, p.damaged
 	p.open = append(p.open, d)
+	if p.count++; p.count > maxDirectives {
+		p.tooMany()
+	}
 	return d
 }
 
@@ -187,6 +195,13 @@ func (p *parser) fail(rule string, at source.Pos, message, fix string) {
 	default:
 		p.findings = append(p.findings, newError(rule, at, message, fix))
 	}
+}
+
+// tooMany ends a file whose tree would take a hundred times the memory of its text.
+func (p *parser) tooMany() {
+	message := fmt.Sprintf("the file has more than %d million directives, or words in one, which is the limit", maxDirectives/1_000_000)
+	p.findings = append(p.findings, newError(RuleLimit, p.pos(), message, ""))
+	p.stopped, p.overLimit = true, true
 }
 
 func newError(rule string, at source.Pos, message, fix string) finding.Finding {

@@ -34,7 +34,7 @@ func outline(directives []*Directive) string {
 func checkFindings(t *testing.T, got []finding.Finding, want []string) {
 	t.Helper()
 	if !slices.EqualFunc(got, want, func(f finding.Finding, want string) bool {
-		text, ok := strings.CutPrefix(want, f.Pos.String()+" "+f.Rule)
+		text, ok := strings.CutPrefix(want, f.String()+" "+f.Rule)
 		return ok && strings.Contains(f.Message+" "+f.Fix, strings.TrimSpace(text))
 	}) {
 		t.Errorf("findings are\n%+v\nwant\n%q", got, want)
@@ -151,6 +151,8 @@ func TestParseLimits(t *testing.T) {
 	checkFindings(t, findings, []string{"f:101 input-limit 100 deep"})
 	_, findings = Parse("f", make([]byte, MaxFileSize+1))
 	checkFindings(t, findings, []string{"f:1 input-limit 64 MiB"})
+	_, findings = Parse("f", []byte(strings.Repeat("a ", maxDirectives+2)))
+	checkFindings(t, findings, []string{"f:1 input-limit million"})
 	_, findings = Parse("f", []byte(strings.Repeat(";", 1_000_000)))
 	checkFindings(t, findings[maxErrors:], []string{"f:1 input-limit not read"})
 }

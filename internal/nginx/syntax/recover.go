@@ -131,7 +131,8 @@ func isAlphanumeric(c byte) bool {
 // strayOpen handles a "{" with no directive in front of it.
 func (p *parser) strayOpen(at source.Pos, depth int) {
 	before := strings.TrimRight(p.text[:p.i-1], " \t\r\n")
-	if strings.HasSuffix(before, "{") && strings.Count(p.text, "{") > strings.Count(p.text, "}") {
+	if strings.HasSuffix(before, "{") && p.spareBraces > 0 {
+		p.spareBraces--
 		p.fail(RuleSyntax, at, `unexpected "{"`, "remove it")
 		return
 	}

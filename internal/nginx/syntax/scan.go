@@ -41,8 +41,11 @@ func (p *parser) statement() (start source.Pos, end ending) {
 			p.comment()
 			continue
 		}
-		if len(p.words) == 0 {
+		switch len(p.words) {
+		case 0:
 			start = p.pos()
+		case maxDirectives:
+			p.tooMany()
 		}
 		if c == '"' || c == '\'' {
 			p.quoted(c)
@@ -84,8 +87,8 @@ func (p *parser) restOfLine(i int) string {
 }
 
 func (p *parser) atEndOfLine() bool {
-	rest := strings.TrimLeft(p.restOfLine(p.i), " \t\r")
-	return rest == "" || rest[0] == '#'
+	rest := strings.TrimLeft(p.text[p.i:], " \t\r")
+	return rest == "" || rest[0] == '\n' || rest[0] == '#'
 }
 
 func (p *parser) comment() {

@@ -160,6 +160,10 @@ func (l *loader) include(d *Directive, in within, depth int) spliced {
 // spliceFile gives a file with its includes followed. It does the work once, however often the
 // file is included.
 func (l *loader) spliceFile(file *File, in within, depth int, at source.Pos) spliced {
+	if isOverLimit(file) {
+		l.findings, l.halted = append(l.findings, file.Findings...), true
+		return spliced{}
+	}
 	key := spliceKey{file, in}
 	out, done := l.spliced[key]
 	if !done {
@@ -173,14 +177,15 @@ func (l *loader) spliceFile(file *File, in within, depth int, at source.Pos) spl
 		l.stack = l.stack[:len(l.stack)-1]
 		l.spliced[key] = out
 	}
-	if depth+out.height > maxDepth && !isOverLimit(file) {
+	if depth+out.height > maxDepth {
 		l.halt(at, tooDeep)
 	}
 	return out
 }
 
 func isOverLimit(file *File) bool {
-	return slices.ContainsFunc(file.Findings, func(f finding.Finding) bool { return f.Rule == RuleLimit })
+	n := len(file.Findings)
+	return n > 0 && file.Findings[n-1].Rule == RuleLimit
 }
 
 func (l *loader) cycle(file *File, at source.Pos) finding.Finding {
