@@ -13,6 +13,10 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 )
 
+// maxStrangers bounds the unknown names in a config, each of which is compared with the whole
+// catalog. The largest modules have a few hundred directives.
+const maxStrangers = 2000
+
 // A stranger is the verdict on a name that the catalog does not have. Without a cause, it is a third party's.
 type stranger struct {
 	cause, fix string
@@ -37,6 +41,10 @@ func (c *checker) stranger(b *block, d *syntax.Directive) {
 	}
 	key := strangerKey{d.Name, b.context}
 	s, known := c.strangers[key]
+	if !known && len(c.strangers) == maxStrangers {
+		c.tooManyStrangers(b, d)
+		return
+	}
 	if !known {
 		s = judge(d.Name, b.context)
 		c.strangers[key] = s
@@ -60,6 +68,13 @@ func (c *checker) stranger(b *block, d *syntax.Directive) {
 	if c.foreign == "" {
 		c.foreign = "the module of " + quote(d.Name)
 	}
+}
+
+func (c *checker) tooManyStrangers(b *block, d *syntax.Directive) {
+	if !c.overrun {
+		c.fail(d, syntax.RuleLimit, "more than %d different unknown directives, which is the limit: is this an nginx config?", maxStrangers)
+	}
+	b.open, c.overrun = true, true
 }
 
 // isRestOfValue reports a lone word after the ";" of a header on the same line, as in "max-age=60; preload;".

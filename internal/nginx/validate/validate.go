@@ -87,6 +87,8 @@ type checker struct {
 	modules     map[string]*syntax.Directive
 	threadPools map[string]*syntax.Directive
 	ports       map[portKey]bool
+	// overrun says that there were more than maxStrangers.
+	overrun bool
 	// rangeWork counts the steps spent on ranges of ports and addresses.
 	rangeWork int
 }

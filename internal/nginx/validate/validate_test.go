@@ -159,6 +159,17 @@ func TestMessagesDoNotRepeatSecrets(t *testing.T) {
 	}
 }
 
+func TestTooManyUnknownNamesAreOneError(t *testing.T) {
+	var text strings.Builder
+	for i := range 3000 {
+		fmt.Fprintf(&text, "z%dz a;\n", i)
+	}
+	errors := slices.DeleteFunc(check(text.String()+"events {}", catalog.Newest), func(f finding.Finding) bool { return f.Severity != finding.Error })
+	if len(errors) != 1 || errors[0].Rule != "input-limit" || errors[0].Line != 2001 {
+		t.Errorf("got %v", show(errors))
+	}
+}
+
 // TestNoDirectivePanics tries each directive in each context, with each number of odd arguments.
 func TestNoDirectivePanics(t *testing.T) {
 	around := []string{"%s", "events { %s }", "http { %s }", "http { upstream a { %s } }", "http { server { %s } }",

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
@@ -114,6 +115,9 @@ func (c *checker) defineTargets(u use) {
 // checkVariables reports the variables that nothing has defined by the end of the section.
 func (c *checker) checkVariables(s *section) {
 	fixes := map[string]string{}
+	names := sync.OnceValue(func() []string {
+		return slices.Concat(slices.Sorted(maps.Keys(s.defined)), catalog.VariableNames(s.family))
+	})
 	for _, p := range s.pending {
 		if s.defined[strings.ToLower(p.name)] || isUpperName(strings.Trim(p.name, "{}")) && hasPlaceholder("$"+p.name) {
 			continue
@@ -127,7 +131,7 @@ func (c *checker) checkVariables(s *section) {
 		}
 		fix, known := fixes[p.name]
 		if !known && len(fixes) < maxSuggestions {
-			fix = s.suggestVariable(p.name)
+			fix = suggestVariable(p.name, names())
 			fixes[p.name] = fix
 		}
 		f := c.lacks(p.at, ruleUnknownVariable, "unknown variable %s: nothing defines it", quote("$"+p.name))
@@ -137,14 +141,13 @@ func (c *checker) checkVariables(s *section) {
 	}
 }
 
-func (s *section) suggestVariable(name string) string {
+func suggestVariable(name string, names []string) string {
 	switch {
 	case arg.NameLen(name) < len(name):
 		return "write a single variable here, as $name and with no braces"
 	case name[0] <= '9':
 		return `numbered captures run from $1 to $9, have no braces, and cannot stand here alone: copy one to a variable with "set", or name the group`
 	}
-	names := slices.Concat(slices.Sorted(maps.Keys(s.defined)), catalog.VariableNames(s.family))
 	if meant, ok := closest(name, slices.Values(names)); ok {
 		return fmt.Sprintf("write %q", "$"+meant)
 	}
