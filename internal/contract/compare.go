@@ -58,12 +58,12 @@ func (o observation) undecided(field string) string {
 			}
 		}
 	}
-	switch {
-	case name == "responseHeaders" && key == "Date":
-		return field + " depends on the clock"
-	case name == "responseHeaders" && !o.real && (eval.Unmodelled(key) || key == "Vary" && o.Settings["gzip_vary"] == "on"):
-		return field + " is not modelled; --against nginx can check it"
-	case name == "settings" && key != "" && Value(o.Outcome, field) == nil && !model.IsSetting(key):
+	switch absent := Value(o.Outcome, field) == nil; {
+	case name == "responseHeaders" && absent && eval.Unmodelled(key):
+		return field + " follows from the clock, the body or the connection, which are not compared"
+	case field == "responseHeaders.Vary" && !o.real && o.Settings["gzip_vary"] == "on":
+		return field + " depends on whether gzip takes the body; --against nginx can check it"
+	case name == "settings" && key != "" && absent && !model.IsSetting(key):
 		return key + " is not a directive that outcomes report under settings"
 	}
 	return ""

@@ -3,6 +3,7 @@ package contract
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -50,7 +51,7 @@ func parse(file string, data []byte, named bool) ([]*Contract, error) {
 func decode(file string, data []byte) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
 	aliases := expansion{sizes: map[*yaml.Node]int{}}
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(asYAML(data))); ; {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return roots, nil
@@ -63,6 +64,18 @@ func decode(file string, data []byte) ([]*yaml.Node, error) {
 		}
 		roots = append(roots, resolve(doc.Content[0]))
 	}
+}
+
+// asYAML respells the strings of JSON. The YAML library reads all of it but \/ and surrogate pairs.
+func asYAML(data []byte) []byte {
+	if !json.Valid(data) || !bytes.ContainsRune(data, '\\') {
+		return data
+	}
+	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`).ReplaceAllFunc(data, func(literal []byte) []byte {
+		var text string
+		_ = json.Unmarshal(literal, &text) // It is part of valid JSON.
+		return strconv.AppendQuote(nil, text)
+	})
 }
 
 // syntaxError recovers the line, which the YAML library gives only as part of its message.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/traffic"
@@ -83,31 +84,39 @@ func runTrials(ctx context.Context, subject *Subject, trials []trial, nginx *san
 		}
 		return nil
 	}
-	var box *sandbox.Sandbox
+	b := bench{model: subject.Model()}
 	if nginx != nil {
-		if box, err = sandbox.Start(ctx, nginx, subject.Model().Tree); err != nil {
+		if b.box, err = sandbox.Start(ctx, nginx, b.model.Tree); err != nil {
 			return fmt.Errorf("cannot run %s on nginx %s: %w", subject.Name, nginx.Version, err)
 		}
-		defer func() { err = errors.Join(err, box.Close()) }()
+		defer func() { err = errors.Join(err, b.box.Close()) }()
+		b.omissions = NewOmissions(b.model, b.box.Omitted())
 	}
 	for _, t := range trials {
-		if err := cmp.Or(ctx.Err(), t.run(ctx, subject, box)); err != nil {
+		if err := cmp.Or(ctx.Err(), b.run(ctx, t)); err != nil {
 			return fmt.Errorf("%s: %w", t.Pos, err)
 		}
 	}
 	return nil
 }
 
-func (t trial) run(ctx context.Context, subject *Subject, box *sandbox.Sandbox) error {
-	predicted, err := eval.Run(subject.Model(), t.Request)
+// A bench is what the cases of one subject run on. Its box is nil for the model alone.
+type bench struct {
+	model     *model.Config
+	box       *sandbox.Sandbox
+	omissions Omissions
+}
+
+func (b bench) run(ctx context.Context, t trial) error {
+	predicted, err := eval.Run(b.model, t.Request)
 	if err != nil {
 		return err
 	}
-	seen := observation{Outcome: predicted.Outcome, version: subject.Model().Version, doubts: predicted.Unknown}
-	// What the model cannot read, nginx can still answer, unless the sandbox had to leave code out.
-	if box != nil && (len(predicted.Unknown) == 0 || len(box.Omitted()) == 0) {
-		outcome, err := box.Probe(ctx, t.Request)
-		switch {
+	seen := observation{Outcome: predicted.Outcome, version: b.model.Version, doubts: predicted.Unknown}
+	if why := b.omissions.Touch(t.Request, predicted); why != nil {
+		seen.doubts = []finding.Unknown{*why}
+	} else if b.box != nil {
+		switch outcome, err := b.box.Probe(ctx, t.Request); {
 		case errors.Is(err, sandbox.ErrNotObservable) || errors.Is(err, sandbox.ErrCrashed):
 			seen.doubts = append(seen.doubts, finding.Unknown{Reason: err.Error(), Pos: t.Pos})
 		case err != nil:

@@ -3,15 +3,12 @@ package plan
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"sync"
 
-	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/contract"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
-	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
@@ -31,9 +28,9 @@ type ruling struct {
 // A referee holds the model of one side against real nginx.
 type referee struct {
 	box *sandbox.Sandbox
-	// local is the model at the binary's version. staged is that less what the sandbox left out.
+	// local is the model at the binary's version.
 	local       *model.Config
-	staged      func() *model.Config
+	omissions   contract.Omissions
 	onlyRouting bool
 }
 
@@ -49,11 +46,7 @@ func consult(ctx context.Context, m *model.Config, requests []traffic.Request, o
 	if m.Version != version {
 		r.local = model.Build(m.Tree, version)
 	}
-	r.staged = sync.OnceValue(func() *model.Config {
-		tree := *m.Tree
-		tree.Directives = without(tree.Directives, box.Omitted())
-		return model.Build(&tree, version)
-	})
+	r.omissions = contract.NewOmissions(r.local, box.Omitted())
 	for _, req := range requests {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -76,10 +69,9 @@ func (r referee) rule(ctx context.Context, req traffic.Request) ruling {
 		return ruling{hidden: err.Error()}
 	}
 	result := ruling{seen: seen, expected: expected.Outcome, wrong: r.disagree(expected.Outcome, seen)}
-	if omitted := r.box.Omitted(); len(result.wrong) > 0 && len(omitted) > 0 {
-		// nginx ran another config than the user's. It refutes the model only if it refutes that one too.
-		if staged, err := eval.Run(r.staged(), req); err != nil || len(staged.Unknown) > 0 || len(r.disagree(staged.Outcome, seen)) == 0 {
-			return ruling{hidden: fmt.Sprintf("the sandbox left out part of the config, first at %s: %s", omitted[0].Pos, omitted[0].Reason)}
+	if len(result.wrong) > 0 {
+		if why := r.omissions.Touch(req, expected); why != nil {
+			return ruling{hidden: why.Pos.String() + ": " + why.Reason}
 		}
 	}
 	for _, step := range expected.Steps {
@@ -93,24 +85,4 @@ func (r referee) rule(ctx context.Context, req traffic.Request) ruling {
 // disagree gives the fields that the plan compares and in which nginx contradicts the model.
 func (r referee) disagree(expected, seen traffic.Outcome) []string {
 	return slices.DeleteFunc(sandbox.Disagree(expected, seen), func(field string) bool { return r.onlyRouting && !isRouting(field) })
-}
-
-// without copies directives but for those that were omitted.
-func without(directives []*syntax.Directive, omitted []finding.Unknown) []*syntax.Directive {
-	gone := map[source.Pos]bool{}
-	for _, o := range omitted {
-		gone[o.Pos] = true
-	}
-	var prune func([]*syntax.Directive) []*syntax.Directive
-	prune = func(directives []*syntax.Directive) (kept []*syntax.Directive) {
-		for _, d := range directives {
-			if !gone[d.Pos] {
-				pruned := *d
-				pruned.Block = prune(d.Block)
-				kept = append(kept, &pruned)
-			}
-		}
-		return kept
-	}
-	return prune(directives)
 }

@@ -72,14 +72,14 @@ func (p *page) excerpt(f check.Finding, s style) {
 	if strings.TrimSpace(f.Previous) != "" {
 		p.putf(faint, "%*d | ", width, f.Line-1).put(plain, expandTabs(clip(f.Previous))).end()
 	}
-	at := min(max(f.Column-1, 0), len(f.Text))
-	lead, rest := f.Text[:at], clip(f.Text[at:])
+	start, end := underlined(f.Text, min(max(f.Column-1, 0), len(f.Text)))
+	lead, rest := f.Text[:start], clip(f.Text[start:])
 	if len(lead) > excerptReach {
 		lead = "…" + strings.ToValidUTF8(lead[len(lead)-excerptReach:], "")
 	}
 	p.putf(faint, "%*d | ", width, f.Line).put(plain, expandTabs(lead+rest)).end()
 	if f.Column > 0 {
-		indent, length := lipgloss.Width(Escape(expandTabs(lead))), lipgloss.Width(Escape(firstWord(rest)))
+		indent, length := lipgloss.Width(Escape(expandTabs(lead))), lipgloss.Width(Escape(expandTabs(clip(f.Text[start:end]))))
 		p.putf(faint, "%*s | ", width, "").put(plain, strings.Repeat(" ", indent)).put(s, strings.Repeat("^", max(1, length))).end()
 	}
 }
@@ -93,15 +93,21 @@ func clip(line string) string {
 
 func expandTabs(line string) string { return strings.ReplaceAll(line, "\t", "    ") }
 
-// firstWord gives the token that text starts with, closely enough to underline it.
-func firstWord(text string) string {
-	if strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
-		if n := strings.IndexByte(text[1:], text[0]); n >= 0 {
-			return text[:n+2]
+// underlined gives the part of a line that a fault at an offset is about: the word there or, at the
+// ";" or "{" where nginx reports it, the directive that ends there.
+func underlined(line string, at int) (start, end int) {
+	rest := line[at:]
+	switch {
+	case strings.HasPrefix(rest, ";") || strings.HasPrefix(rest, "{"):
+		directive := strings.TrimLeft(line[strings.LastIndexAny(line[:at], ";{}")+1:at], " \t")
+		return at - len(directive), at + 1
+	case strings.HasPrefix(rest, `"`) || strings.HasPrefix(rest, "'"):
+		if n := strings.IndexByte(rest[1:], rest[0]); n >= 0 {
+			return at, at + n + 2
 		}
 	}
-	if n := strings.IndexAny(text, " \t;"); n >= 0 {
-		return text[:n]
+	if n := strings.IndexAny(rest, " \t;"); n >= 0 {
+		return at, at + n
 	}
-	return text
+	return at, len(line)
 }

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/ngxproof/ngxproof/"
+
+// order lists every package. Each may import only those that come after it.
+const order = `
+	cmd/ngxproof
+	cli report plan check project contract
+	nginx/sandbox nginx/sandbox/printer nginx/sandbox/keeper nginx/sandbox/stub nginx/sandbox/stage
+	nginx/diff nginx/explore nginx/eval nginx/model nginx/term
+	nginx/validate nginx/arg nginx/catalog nginx/syntax
+	strset strset/pcre
+	traffic finding source
+`
+
+// testSupport lists the packages that may import any other, but that the product must not import.
+const testSupport = `nginx/agreement nginx/generate nginx/nginxtest strset/pcre/pcretest`
+
+func TestImportsPointDown(t *testing.T) {
+	ranks, support := strings.Fields(order), strings.Fields(testSupport)
+	for pkg, imports := range ownImports(t) {
+		rank := slices.Index(ranks, pkg)
+		if slices.Contains(support, pkg) {
+			continue
+		} else if rank < 0 {
+			t.Errorf("%s has no place in the order", pkg)
+		}
+		for _, imported := range imports {
+			if slices.Index(ranks, imported) <= rank {
+				t.Errorf("%s imports %s, which is not below it", pkg, imported)
+			}
+		}
+	}
+}
+
+// ownImports gives, for each package, the others of this module that it imports on any platform.
+func ownImports(t *testing.T) map[string][]string {
+	imports := map[string][]string{}
+	root := filepath.Join("..", "..")
+	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && (entry.Name() == "testdata" || name != "." && strings.HasPrefix(entry.Name(), ".")):
+			return fs.SkipDir
+		case path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go"):
+			return nil
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(root, name), nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		pkg := strings.TrimPrefix(path.Dir(name), "internal/")
+		own := imports[pkg]
+		for _, spec := range file.Imports {
+			if imported, ok := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), module); ok {
+				own = append(own, strings.TrimPrefix(imported, "internal/"))
+			}
+		}
+		imports[pkg] = own
+		return nil
+	})
+	if err != nil || len(imports["cli"]) == 0 {
+		t.Fatalf("found no imports of cli: %v", err)
+	}
+	return imports
+}

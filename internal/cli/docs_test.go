@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"flag"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
+)
+
+var update = flag.Bool("update", false, "rewrite the output shown in the docs; needs nginx")
+
+// example matches a console block: one command, then exactly what it prints.
+var example = regexp.MustCompile("(?s)```console\n\\$ (?:ngxproof|go run \\./cmd/ngxproof) ([^\n]*)\n(.*?)```")
+
+// confirmation matches the one part of the output that depends on the machine's nginx.
+var confirmation = regexp.MustCompile(`confirmed on nginx [\d.]+`)
+
+func TestDocsShowTrueOutput(t *testing.T) {
+	checkDocs(t, "none", func(shown string) string { return confirmation.ReplaceAllString(shown, "not confirmed: no nginx") })
+}
+
+func TestDocsShowTrueOutputWithNginx(t *testing.T) {
+	checkDocs(t, nginxtest.Binary(t), func(text string) string { return confirmation.ReplaceAllString(text, "confirmed") })
+}
+
+func checkDocs(t *testing.T, nginx string, normalise func(string) string) {
+	t.Chdir("../..")
+	for _, page := range []string{"README.md", "docs/commands.md", "docs/contracts.md"} {
+		text := string(readFile(t, page))
+		examples := example.FindAllStringSubmatch(text, -1)
+		if examples == nil {
+			t.Errorf("%s shows no example", page)
+		}
+		for _, e := range examples {
+			whole, command, shown := e[0], e[1], e[2]
+			var got strings.Builder
+			Run(t.Context(), append(strings.Fields(command), "--nginx", nginx), &got, &got)
+			if *update {
+				text = strings.Replace(text, whole, strings.TrimSuffix(whole, shown+"```")+got.String()+"```", 1)
+			} else if normalise(got.String()) != normalise(shown) {
+				t.Errorf("%s: ngxproof %s prints\n%s\nbut the page shows\n%s\nRun this test with -update.", page, command, &got, shown)
+			}
+		}
+		if *update && nginx != "none" {
+			if err := os.WriteFile(page, []byte(text), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}

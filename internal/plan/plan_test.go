@@ -1,0 +1,146 @@
+package plan
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/ngxproof/ngxproof/internal/check"
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
+	"github.com/ngxproof/ngxproof/internal/project"
+	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+func TestMain(m *testing.M) {
+	sandbox.Init()
+	os.Exit(m.Run())
+}
+
+func target(t *testing.T, version catalog.Version, locations string) []*project.Target {
+	t.Helper()
+	tree := &source.Tree{FS: fstest.MapFS{"shop.conf": {Data: []byte("server { " + locations + " }")}}}
+	targets, err := project.Load(t.Context(), tree, project.Options{Version: version})
+	if err != nil || len(targets) != 1 || targets[0].Broken() {
+		t.Fatalf("%s: %v, %v", locations, targets, err)
+	}
+	return targets
+}
+
+// The model is made wrong by giving nginx another config than the one that was modelled.
+func TestNginxOverrulesAWrongModel(t *testing.T) {
+	nginx, err := sandbox.Find(t.Context(), nginxtest.Binary(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const old = "location /a { return 201; }"
+	for _, tt := range []struct{ name, modelled, real string }{
+		{"a refuted witness is no change", "location /a { return 202; }", "location /a { return 203; }"},
+		{"a refuted equality is no proof", old, "location /a { return 203; }"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			opts := Options{Nginx: nginx}
+			p := pairUp(target(t, nginx.Version, old), target(t, nginx.Version, tt.modelled))[0]
+			if err := p.compare(t.Context(), opts); err != nil {
+				t.Fatal(err)
+			}
+			p.list(nil)
+			p.result.Equal = nil
+			if tt.modelled == old {
+				p.result.Equal = []traffic.Request{{URL: "http://shop.example/a"}}
+			}
+			p.models[after].Tree = target(t, nginx.Version, tt.real)[0].Config
+			if err := p.confirm(t.Context(), opts); err != nil {
+				t.Fatal(err)
+			}
+			r := newReport([]*pair{p}, nil, opts)
+			if r.Verdict != Undecided || !strings.Contains(r.Unknown[0].Reason, `after the change, status is "203" where the model says`) {
+				t.Errorf("got %+v", r)
+			}
+		})
+	}
+}
+
+func TestConfirmedNeedsNginxToShowTheChange(t *testing.T) {
+	status := func(code int) traffic.Outcome { return traffic.Outcome{Status: code} }
+	saw := func(a, b int) [2]ruling { return [2]ruling{{seen: status(a)}, {seen: status(b)}} }
+	statusChange := &Change{Before: status(200), After: status(404), Fields: []string{"status"}}
+	fileChange := &Change{Before: traffic.Outcome{Status: 404, File: "/a"}, After: traffic.Outcome{Status: 404, File: "/b"}, Fields: []string{"file"}}
+	for _, tt := range []struct {
+		name    string
+		change  *Change
+		rulings [2]ruling
+		want    Confirmation
+		why     string
+	}{
+		{"both sides answer as stated", statusChange, saw(200, 404), Confirmed, ""},
+		{"this version sees no difference", statusChange, saw(400, 400), NotObservable, "version"},
+		{"this version sees another difference", statusChange, saw(200, 400), NotObservable, "version"},
+		{"the field is not seen", fileChange, saw(404, 404), NotObservable, "not visible"},
+		{"one side cannot be staged", statusChange, [2]ruling{{seen: status(200)}, {hidden: "no IPv6"}}, NotObservable, "no IPv6"},
+		{"one side is enough to refute", statusChange, [2]ruling{{wrong: []string{"status"}}, {hidden: "no IPv6"}}, refuted, ""},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			if got, why := judge(tt.change, tt.rulings, "1.22.1"); got != tt.want || !strings.Contains(why, tt.why) {
+				t.Errorf("got %s (%s), want %s (%s)", got, why, tt.want, tt.why)
+			}
+		})
+	}
+}
+
+func TestAFindingThatMovedIsNotNew(t *testing.T) {
+	at := func(file string, line int, text, message string) check.Finding {
+		return check.Finding{Finding: finding.Finding{Rule: "r", Message: message, Pos: source.Pos{File: file, Line: line}}, Text: text}
+	}
+	olds := []check.Finding{at("a.conf", 5, "root /a;", "duplicate; the first is at a.conf:2")}
+	for _, tt := range []struct {
+		name string
+		news []check.Finding
+		want []int
+	}{
+		{"its lines shift", []check.Finding{at("a.conf", 7, "  root /a;", "duplicate; the first is at a.conf:4")}, nil},
+		{"its file is renamed", []check.Finding{at("b.conf", 5, "root /a;", "duplicate; the first is at b.conf:2")}, nil},
+		{"a twin above it is new", []check.Finding{at("a.conf", 3, "root /b;", olds[0].Message), at("a.conf", 6, "root /a;", olds[0].Message)}, []int{3}},
+		{"another fault on its line is new", []check.Finding{at("a.conf", 5, "root /a;", "not allowed here")}, []int{5}},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			var lines []int
+			for _, f := range subtract(tt.news, olds) {
+				lines = append(lines, f.Line)
+			}
+			if !slices.Equal(lines, tt.want) {
+				t.Errorf("new on lines %v, want %v", lines, tt.want)
+			}
+		})
+	}
+}
+
+func TestRiskFollowsTheDocumentedTable(t *testing.T) {
+	setting, header, route := Change{Fields: []string{"settings.gzip"}}, Change{Fields: []string{"responseHeaders.A"}}, Change{Fields: []string{"backend"}}
+	opened := Change{Odd: "only with an encoded slash", Before: traffic.Outcome{Status: 403}, After: traffic.Outcome{Status: 200}}
+	fault := check.Finding{Finding: finding.Finding{Severity: finding.Error}}
+	for _, tt := range []struct {
+		name   string
+		report Report
+		want   Risk
+	}{
+		{"nothing is no risk", Report{}, Risk{"low", 0, nil}},
+		{"a header and a setting are low", Report{Traffic: []Change{setting, header}}, Risk{"low", 7, map[string]int{"settings": 2, "content": 5}}},
+		{"unknown is not low", Report{Unknown: make([]Unknown, 1)}, Risk{"medium", 10, map[string]int{"unknown": 10}}},
+		{"a door that opens is high, even if odd", Report{Traffic: []Change{opened}}, Risk{"high", 30, map[string]int{"access": 30}}},
+		{"three of a kind count", Report{Traffic: slices.Repeat([]Change{route}, 9)}, Risk{"high", 30, map[string]int{"routing": 30}}},
+		{"the score stops at 100", Report{Findings: []check.Finding{fault, fault}}, Risk{"critical", 100, map[string]int{"errors": 120}}},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			if got := assess(&tt.report); got.Level != tt.want.Level || got.Score != tt.want.Score || !maps.Equal(got.Factors, tt.want.Factors) {
+				t.Errorf("got %+v, want %+v", got, tt.want)
+			}
+		})
+	}
+}
