@@ -26,9 +26,9 @@ import (
 
 const (
 	// maxStepsPerServer bounds the classes of one server, so that one that explodes leaves the rest decided.
-	maxStepsPerServer = 300_000
+	maxStepsPerServer = 10_000_000
 	// maxSteps bounds a whole comparison to a minute or two.
-	maxSteps = 2_000_000
+	maxSteps = 60_000_000
 )
 
 // Options narrows a comparison.

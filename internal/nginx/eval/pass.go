@@ -258,6 +258,9 @@ func (r *request) sendParams(p model.Protocol) {
 	for _, param := range conf.Send {
 		f, v := Field{UpstreamParam, param.Name}, r.expand(param.Value)
 		r.stepQuietlyOn(f, param.Value.At)
+		if text, fixed := param.Value.Const(); fixed && text == "" && strings.HasPrefix(param.Name, "HTTP_") {
+			continue // This is how a header is kept from the backend.
+		}
 		if param.IfNotEmpty {
 			sent.set(f, term.IfSet(v, always(v), sent[f]))
 		} else {

@@ -14,6 +14,8 @@ import (
 // A response is the answer as it is being made.
 type response struct {
 	status, body, contentType term.Value
+	// strayCharset is that of a backend's Content-Type, which nginx forgets to drop with it.
+	strayCharset term.Value
 	// location is one that nginx made, and may yet make absolute.
 	location term.Value
 	// file is the file that is served, and sought the one that was not found.
@@ -75,10 +77,9 @@ func (r *request) send(answer Answer, status term.Value) phase {
 	r.fields.set(Redirect.Field(), term.Join(r.absolute(res.location), ", ", res.headers[location]))
 	delete(res.headers, location)
 	r.fields.set(contentType, r.finalContentType(answer))
-	if res.headers[serverHeader].IsEmpty() || answer != Backend {
-		r.fields.set(serverHeader, r.serverToken())
-	} else {
-		res.headers[serverHeader] = term.IfSet(res.headers[serverHeader], res.headers[serverHeader], r.serverToken())
+	// An HTTP backend whose Server is passed on takes nginx's own away, even if it sends none.
+	if answer != Backend || r.upstream.protocol != model.Proxy || !r.passes(model.Proxy, serverHeader.Name) {
+		res.headers.set(serverHeader, term.IfSet(res.headers[serverHeader], res.headers[serverHeader], r.serverToken()))
 	}
 	for f, v := range res.headers {
 		r.fields.addHeader(ResponseHeader, f.Name, v)
@@ -127,6 +128,7 @@ func (r *request) absolute(to term.Value) term.Value {
 
 var (
 	typeWithCharset = term.Pattern(`(?i); *charset=`)
+	charsetOfType   = term.MustRegex(`(?i); *charset="?(.*?)"?\z`)
 	movedStatuses   = term.OneOf("301", "302")
 )
 
@@ -142,6 +144,9 @@ func (r *request) finalContentType(answer Answer) term.Value {
 	}
 	if answer == Backend && r.errorStatus == 0 {
 		return ct
+	}
+	if plain, stray := r.response.contentType, r.response.strayCharset; !plain.IsEmpty() {
+		ct = term.IfSet(stray, term.Concat(plain, term.Text("; charset="), stray), ct)
 	}
 	return term.If(r.response.status, noContent, term.Value{}, ct)
 }

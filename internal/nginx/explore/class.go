@@ -24,7 +24,8 @@ var ErrBudget = errors.New("too many classes of requests")
 
 // A Solver holds the sets and caches that classes share. It is not safe for concurrent use.
 type Solver struct {
-	// Steps is the budget that is left. Each run of a split spends one, and so does each search for a member.
+	// Steps is the budget that is left. A step is about a microsecond of work, but counted, so that
+	// a result never depends on the machine.
 	Steps int
 
 	ctx     context.Context
@@ -58,16 +59,21 @@ type member struct {
 	empty bool
 }
 
-// failedSearch is what a search that runs out of its own budget costs: about as much as that many runs.
-const failedSearch = 5000
+// What things cost, in steps.
+const (
+	questionCost     = 4
+	runCost          = 20
+	searchCost       = 100
+	failedSearchCost = 500_000
+)
 
 func (s *Solver) member(set strset.Set) member {
 	if m, ok := s.members[set]; ok || s.Steps < 0 || s.ctx.Err() != nil {
 		return m
 	}
 	text, found, err := set.Member()
-	if s.Steps--; err != nil {
-		s.Steps -= failedSearch
+	if s.Steps -= searchCost; err != nil {
+		s.Steps -= failedSearchCost
 	}
 	s.members[set] = member{text, found, !found && err == nil}
 	return s.members[set]
@@ -132,7 +138,7 @@ func (c *Class) Split(run func(*Class) (goOn bool)) error {
 		if err := c.ctx.Err(); err != nil {
 			return err
 		}
-		if c.Steps--; c.Steps < 0 {
+		if c.Steps -= runCost; c.Steps < 0 {
 			return ErrBudget
 		}
 		part := *c
@@ -150,7 +156,7 @@ func (c *Class) Impossible() bool { return c.impossible }
 // reports false if there are none.
 func (c *Class) branch(about string, options func() []option) (answer int, ok bool) {
 	t := c.trail
-	if c.Steps < 0 || c.ctx.Err() != nil {
+	if c.Steps -= questionCost; c.Steps < 0 || c.ctx.Err() != nil {
 		return 0, false // The split is about to fail, and its forks may no longer be the same.
 	}
 	if t.at == len(t.forks) {

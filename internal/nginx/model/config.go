@@ -119,14 +119,13 @@ func Build(tree *syntax.Config, version catalog.Version) *Config {
 	b.opaqueWorld = sync.OnceValue(func() Digest { return b.digestOpaqueWorld(http) })
 	b.defineVariables(http.Block)
 	b.Upstreams = b.upstreams(http.Block)
-	b.HTTP = b.scope(b.defaults(), http, catalog.HTTP)
+	b.HTTP = b.scope(b.mainContext(tree.Directives), http, catalog.HTTP)
 	for _, d := range http.Block {
 		if d.Name == "server" {
 			b.Servers = append(b.Servers, b.buildServer(d))
 		}
 	}
 	b.listen()
-	b.mainContext(tree.Directives)
 	for _, d := range b.HTTP.Doubts {
 		if d.Kind == Missing {
 			b.Unmodelled = append(b.Unmodelled, Section{"requests to servers that are not in the tree", d.Reason, d.Pos, b.opaqueWorld()})
@@ -140,26 +139,33 @@ func Build(tree *syntax.Config, version catalog.Version) *Config {
 	return b.Config
 }
 
-// mainContext records what lies outside the http block and may matter to traffic.
-func (b *builder) mainContext(directives []*syntax.Directive) {
+// mainContext gives the scope around the http block, and records what else may matter to traffic.
+func (b *builder) mainContext(directives []*syntax.Directive) *Scope {
+	var settings []*syntax.Directive
 	for _, d := range directives {
-		spec, known := catalog.Lookup(d.Name, catalog.Main)
 		section := Section{What: "all requests", Pos: d.Pos}
-		switch {
+		switch spec, known := catalog.Lookup(d.Name, catalog.Main); {
 		case d.Name == "http" || d.Name == "events":
 			continue
 		case d.Name == "include":
-			section.Why = "the included file is not in the tree"
+			section.Why = "the included " + argument(d, 0) + " is not in the tree"
 		case d.HasBlock:
 			section.What, section.Why = d.Name+" connections", "the "+d.Name+" block is not modelled"
-		case known && (spec.Effect == catalog.None || spec.Effect == catalog.Support):
-			continue
-		default:
+		case !known || spec.Effect == catalog.Opaque:
 			section.Why = "the effect of " + d.Name + " is not modelled"
+		default:
+			settings = append(settings, d)
+			continue
 		}
 		section.Digest = b.digestText(d)
 		b.Unmodelled = append(b.Unmodelled, section)
 	}
+	s := b.defaults()
+	s.groups = b.groupsOf(settings, catalog.Main)
+	for _, g := range s.groups {
+		b.setting(s, g)
+	}
+	return s
 }
 
 func (b *builder) noteRequestHeader(name string) {

@@ -130,6 +130,10 @@ func (b *builder) sockets(s *Server) (sockets []socket, doubt *Doubt) {
 			quic = append(quic, socket{l, d})
 		default:
 			sockets = append(sockets, socket{l, d})
+			for port := l.Addr.Port(); port < l.LastPort; port++ {
+				l.Addr = netip.AddrPortFrom(l.Addr.Addr(), port+1)
+				sockets = append(sockets, socket{l, d})
+			}
 		}
 	}
 	for _, q := range quic {

@@ -92,7 +92,7 @@ type group struct {
 }
 
 func (g *group) inherited() bool {
-	return g.spec == nil || g.spec.Inherit != catalog.NotInherited
+	return g.spec == nil || g.spec.Inherit != catalog.NotInherited || g.spec.Contexts == catalog.Main
 }
 
 func groupName(directive string) string {
@@ -163,7 +163,7 @@ func (b *builder) groupsOf(directives []*syntax.Directive, in catalog.Context) [
 	index := map[string]*group{}
 	for _, d := range directives {
 		spec, _ := catalog.Lookup(d.Name, in)
-		if structural[d.Name] || isDeclaration(d.Name) || d.Name != "include" && spec != nil && !touchesRequests(spec) {
+		if structural[d.Name] || isDeclaration(d.Name) || d.Name != "include" && spec != nil && !b.touchesRequests(spec) {
 			continue
 		}
 		name := groupName(d.Name)
@@ -180,8 +180,9 @@ func (b *builder) groupsOf(directives []*syntax.Directive, in catalog.Context) [
 	return groups
 }
 
-func touchesRequests(spec *catalog.Directive) bool {
-	return spec.Effect == catalog.Request || spec.Effect == catalog.Opaque
+func (b *builder) touchesRequests(spec *catalog.Directive) bool {
+	ignored := spec.Ignored != catalog.Version{} && b.Version.AtLeast(spec.Ignored)
+	return !ignored && (spec.Effect == catalog.Request || spec.Effect == catalog.Opaque)
 }
 
 // mergeGroups gives the groups in force in a block that has some of its own. Both lists are sorted.

@@ -89,12 +89,20 @@ func (b *builder) setting(s *Scope, g *group) {
 	first, list := g.directives[0], &s.Settings[stageOf(g.spec)]
 	declarer := declarerOf(g.name)
 	*list = slices.DeleteFunc(slices.Clone(*list), func(old Setting) bool { return old.Name == g.name || old.Name == declarer })
-	if len(g.directives) == 1 && b.isDefault(g.spec, first.Args) && !isMainTimeout(g.name) {
+	uses := g.directives
+	if g.spec.Unordered && len(uses) > 1 {
+		all := *first
+		for _, d := range uses[1:] {
+			all.Args = slices.Concat(all.Args, d.Args)
+		}
+		uses = []*syntax.Directive{&all}
+	}
+	if len(uses) == 1 && b.isDefault(g.spec, uses[0].Args) && !isMainTimeout(g.name) {
 		return
 	}
 	var texts, declared []string
 	at := first
-	for _, d := range g.directives {
+	for _, d := range uses {
 		texts = append(texts, b.settingText(g.spec, d))
 		for _, declaration := range b.declarationsOf(d) {
 			declared, at = append(declared, strings.Join(declaration.Args, " ")), declaration
