@@ -64,6 +64,10 @@ func classify(tree *source.Tree, reader *syntax.Reader, name string) *candidate 
 		c.role = unreadable
 	case file != nil:
 		c.origin, c.directives, c.role = origin, file.Directives, roleOf(file)
+		// If this conf.d turns out to hold servers, nginx reads the file whatever it looks like.
+		if c.role == foreign && c.byConvention() && !hasRule(file.Findings, syntax.RuleTemplate) {
+			c.role = settings
+		}
 	}
 	if c.base() == "nginx.conf" && (c.role == unreadable || file != nil && isMainByName(file, c.role)) && !syntax.IsDropIn(c.folder) {
 		c.role = whole
@@ -113,6 +117,8 @@ func roleOf(file *syntax.File) role {
 		return whole
 	case hasRule(file.Findings, syntax.RuleTemplate), likeness(directives) < 0:
 		return foreign
+	case len(directives) == 0 && !broken && hasRule(file.Findings, syntax.RuleEncoding):
+		return unreadable // Lone carriage returns have made it one long comment.
 	case holds(directives, broken, isTopBlock):
 		return whole
 	case holds(directives, broken, isServer), broken && lostItsServer(file):

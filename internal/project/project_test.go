@@ -114,6 +114,8 @@ func TestDiscovery(t *testing.T) {
 		{name: "so is a folder of nothing else", folder: "sites-enabled", files: files{"a": "-> ../a", "b": "-> ../b"}, want: ".![a b]"},
 		{name: "unless there is no sign that it is nginx's", files: files{"fonts/conf.d/a.conf": "-> /usr/a.conf", "n/a.conf": site("a")}, want: "n[n/a.conf]"},
 		{name: "third-party directives hide nothing", files: files{"a.conf": "server {" + strings.Repeat("my_rule a;", 100) + "}"}, want: ".[a.conf]"},
+		{name: "nonsense in a conf.d with servers is an error", files: files{"conf.d/a.conf": site("a"), "conf.d/b.conf": "x = y"}, want: "conf.d![conf.d/a.conf conf.d/b.conf]"},
+		{name: "old Mac line ends hide nothing", files: files{"a.conf": "# a\r" + site("a")}, want: ".[a.conf]"},
 		{name: "copies, templates and other people's files are skipped", files: files{
 			"nginx.conf.bak": mainFile(""), "nginx.conf.j2": mainFile(""), "README.md": site("a"), "entrypoint": "#!/bin/sh\ncat <<E\n" + site("a"),
 			"chart/nginx.conf": mainFile("server { listen {{ .Values.port }}; }"), "node_modules/x/nginx.conf": mainFile(""), "vendor/nginx.conf": mainFile(""),
