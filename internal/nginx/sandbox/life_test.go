@@ -194,11 +194,11 @@ func copyOfSelf(t *testing.T) string {
 
 func TestACrashIsAnErrorOfItsOwnAndIsSurvived(t *testing.T) {
 	inBothModes(t, func(t *testing.T, _ string) {
-		box := start(t, load(t, "server { client_max_body_size 0; location / { proxy_pass http://app; } }"))
+		box := start(t, load(t, "server { location / { proxy_pass http://app; } }"))
 		worker := family(t, os.Getpid())[2]
-		// nginx waits for this body, which is too large to send, and is killed meanwhile.
-		time.AfterFunc(300*time.Millisecond, func() { _ = syscall.Kill(worker, syscall.SIGKILL) })
-		if _, err := box.Probe(t.Context(), traffic.Request{URL: "http://a.example/", BodySize: 1 << 40}); !errors.Is(err, sandbox.ErrCrashed) {
+		_ = syscall.Kill(worker, syscall.SIGSTOP) // So it dies while the probe waits for it.
+		time.AfterFunc(time.Second, func() { _ = syscall.Kill(worker, syscall.SIGKILL) })
+		if _, err := box.Probe(t.Context(), traffic.Request{URL: "http://a.example/"}); !errors.Is(err, sandbox.ErrCrashed) {
 			t.Errorf("got %v, want a crash", err)
 		}
 		if got := get(t, box, "http://a.example/").Backend; got != "app" {

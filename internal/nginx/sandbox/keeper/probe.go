@@ -94,13 +94,10 @@ func (k *keeper) round(w traffic.Wire, r route, given traffic.Given) (s sighting
 		}
 		s.log = k.log.read()
 		s.entries = s.log.Entries()
-		if len(s.entries) > 0 && !s.entries[len(s.entries)-1].Subrequest {
-			break
-		}
 		if fate, crashed := s.log.Crash(); crashed {
 			return s, fmt.Errorf("%w: its worker %s", stage.ErrCrashed, fate)
 		}
-		if s.status == 0 {
+		if s.status == 0 || len(s.entries) > 0 && !s.entries[len(s.entries)-1].Subrequest {
 			break
 		}
 	}

@@ -26,20 +26,31 @@ func (out *Printout) upstreamAlias(name string) string {
 	return out.layout.Token + "-" + name
 }
 
+// aliasURL gives the argument of a pass. One without variables always names an upstream that is printed,
+// since nginx would ask the host's name server for any other as it starts.
 func (out *Printout) aliasURL(d *syntax.Directive) string {
 	scheme, rest := splitURL(d.Args[0])
 	if scheme == "" && protocolOf(d) == "proxy" {
 		out.refuse("the scheme of a backend cannot come from a variable")
 		scheme = "http://"
 	}
-	a, err := arg.ParseAddress(rest, true)
-	authority := strings.TrimSuffix(rest, a.URI)
-	if err != nil || strings.Contains(authority, "$") || out.upstreams[strings.ToLower(authority)] {
+	fixed, _, _ := strings.Cut(rest, "$request_uri") // That one starts with a slash.
+	a, err := arg.ParseAddress(fixed, true)
+	authority := strings.TrimSuffix(fixed, a.URI)
+	isUpstream := out.upstreams[strings.ToLower(authority)] && !strings.Contains(authority, ":")
+	isAddress := (a.IP.IsValid() || a.Unix != "") && !strings.Contains(authority, "$")
+	switch {
+	case err == nil && isUpstream, strings.Contains(rest, "$") && !isAddress:
 		return scheme + out.upstreamAlias(rest)
+	case err != nil || a.URI != "" && !strings.ContainsAny(a.URI[:1], "/?"):
+		out.refuse("the URI for a backend must start with a slash")
+		return scheme + out.standIn(scheme, authority)
 	}
-	if strings.Contains(rest, "$") && !a.IP.IsValid() && a.Unix == "" {
-		return scheme + out.upstreamAlias(rest) // Whether this is reached depends on a resolver.
-	}
+	return scheme + out.standIn(scheme, authority) + rest[len(authority):]
+}
+
+// standIn gives the name of the upstream that replaces a host and port, or a socket.
+func (out *Printout) standIn(scheme, authority string) string {
 	key := scheme + authority
 	if out.standIns[key] == nil {
 		name := out.layout.Token + "." + strconv.Itoa(len(out.standIns)) + ".host"
@@ -47,7 +58,7 @@ func (out *Printout) aliasURL(d *syntax.Directive) string {
 		out.standIns[key] = out.stubUpstream(name, backend)
 		out.Aliases = append(out.Aliases, name, hostHeader(scheme, backend))
 	}
-	return scheme + out.standIns[key].Args[0] + a.URI
+	return out.standIns[key].Args[0]
 }
 
 // hostHeader gives what nginx sends as Host to a backend, unless told otherwise.
@@ -83,10 +94,8 @@ func (out *Printout) retarget(d *syntax.Directive) *syntax.Directive {
 	if out.layout.Isolated {
 		return d
 	}
-	direct := func(l stage.Listener) bool { return !l.ProxyProtocol }
 	for name := range variablesIn(d) {
-		name = strings.ToLower(name)
-		if name == "proxy_port" || strings.HasPrefix(name, "proxy_protocol_") && slices.ContainsFunc(out.printer.Listeners(), direct) {
+		if name = strings.ToLower(name); out.misleads(name, d) {
 			out.refuse("$" + name + " is not what production has")
 		}
 	}
@@ -99,6 +108,20 @@ func (out *Printout) retarget(d *syntax.Directive) *syntax.Directive {
 		args[i] = connectionVariables().ReplaceAllString(word, "${1}proxy_protocol_${2}${3}")
 	}
 	return withArgs(d, args...)
+}
+
+// misleads reports whether a directive would do something else with the sandbox's value of a variable.
+func (out *Printout) misleads(variable string, d *syntax.Directive) bool {
+	switch variable {
+	case "proxy_port":
+		return true
+	case "proxy_host", "document_root", "request_filename":
+		// These can be put right in an outcome, but not where nginx tests their text.
+		c, _ := arg.ParseCondition(d.Args)
+		return d.Name == "map" || d.Name == "split_clients" || d.Name == "if" && fileTests[c.Op] == ""
+	}
+	isPlain := func(l stage.Listener) bool { return !l.ProxyProtocol }
+	return strings.HasPrefix(variable, "proxy_protocol_") && slices.ContainsFunc(out.printer.Listeners(), isPlain)
 }
 
 // refuse says why the server being printed cannot be probed. Outside a server, that goes for all.

@@ -80,7 +80,7 @@ func (p *Printer) Print(layout stage.Layout, ports []uint16) (*Printout, error) 
 		}
 	}
 	for _, d := range p.http {
-		if d.Name == "upstream" && len(d.Args) == 1 {
+		if d.Name == "upstream" && out.admit(d, catalog.HTTP) != nil {
 			out.upstreams[strings.ToLower(d.Args[0])] = true
 		}
 	}

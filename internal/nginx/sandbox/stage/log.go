@@ -115,9 +115,12 @@ func (l Log) Missed(path string) (file string, ok bool) {
 
 // Crash says how the worker ended, if it did.
 func (l Log) Crash() (fate string, ok bool) {
-	_, rest, ok := strings.Cut(l.Text, " exited on signal ")
-	signal, _, _ := strings.Cut(rest, "\n")
-	return "exited on signal " + signal, ok
+	for line := range strings.Lines(l.Text) {
+		if i := strings.Index(line, "exited on signal "); i >= 0 && strings.Contains(line[:i], "[alert]") {
+			return strings.TrimSpace(line[i:]), true
+		}
+	}
+	return "", false
 }
 
 // Refusal gives nginx's reason for not starting, and the line of the printed config if it names one.

@@ -10,6 +10,7 @@ http: |
       location /bare/ { proxy_pass http://api; }
       location /port/ { proxy_pass http://api:80; }
       location /self/ { proxy_pass http://127.0.0.1:80/pool/; }
+      location /whole/ { proxy_pass http://127.0.0.1:81$request_uri; }
       location /any/ { proxy_pass http://0.0.0.0:3000; }
       location /six/ { proxy_pass http://[2001:db8::9]:9000; }
       location /tls/ { proxy_ssl_verify on; proxy_ssl_trusted_certificate /etc/ssl/ca.pem; proxy_pass https://secure.internal; }
@@ -42,6 +43,9 @@ probes:
   - name: a backend on a listener's port is not that listener
     request: {url: 'http://a.example/self/'}
     want: {backend: '127.0.0.1:80', upstreamURI: /pool/}
+  - name: an address before the whole target
+    request: {url: 'http://a.example/whole/a%2Fb?c'}
+    want: {backend: '127.0.0.1:81', upstreamURI: '/whole/a%2Fb?c'}
   - name: the unspecified address
     request: {url: 'http://a.example/any/'}
     want: {backend: '0.0.0.0:3000'}

@@ -13,6 +13,7 @@ http: |
       location /fresh { expires 1h; return 204; }
       location /stale { expires epoch; return 204; }
   }
+  server { listen 81; root /srv/www; if ($document_root = /srv/www) { return 204; } }
 files: [html/a.txt, html/img/b.png, html/docs/index.html]
 probes:
   - name: a relative root stays relative
@@ -63,3 +64,7 @@ probes:
   - name: a fixed one is not
     request: {url: 'http://a.example/stale'}
     want: {responseHeaders.Expires: 'Thu, 01 Jan 1970 00:00:01 GMT'}
+  - name: a test on the text of an absolute root
+    request: {url: 'http://a.example:81/'}
+    want: {status: 204}
+    refused: loopback
