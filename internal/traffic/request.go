@@ -7,15 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// A Request is one HTTP/1.1 request, with the facts outside the config that decide its outcome.
+// A Request is one HTTP request, with the facts outside the config that decide its outcome.
 type Request struct {
 	// URL is sent as written, dots and escapes too. Its host is both Host and SNI.
 	URL    string `json:"url" yaml:"url"`
 	Method string `json:"method,omitempty" yaml:"method,omitempty"`
+	// Protocol is HTTP/1.0, HTTP/1.1 (the default), HTTP/2.0 or HTTP/3.0. It matters only to a config that asks.
+	Protocol string `json:"protocol,omitempty" yaml:"protocol,omitempty"`
 	// Headers are sent in the order of their names. A Host here overrides the header, not SNI.
 	Headers  map[string]string `json:"headers,omitempty" yaml:"headers,omitempty"`
 	BodySize int64             `json:"bodySize,omitempty" yaml:"bodySize,omitempty"`
@@ -53,15 +56,22 @@ type Given struct {
 // DefaultClientIP is the client of a request that names none.
 var DefaultClientIP = netip.MustParseAddr("192.0.2.1")
 
+// DefaultProtocol is the protocol of a request that names none.
+const DefaultProtocol = "HTTP/1.1"
+
+// Protocols lists the protocols that a request can name, the likeliest first.
+var Protocols = []string{DefaultProtocol, "HTTP/2.0", "HTTP/1.0", "HTTP/3.0"}
+
 // A Wire is a request as it is sent, with every default filled in.
 type Wire struct {
-	TLS    bool
-	SNI    string // empty without TLS, and when the URL's host is an address
-	Port   uint16
-	Client netip.Addr
-	Server netip.Addr // not valid when any address of the client's family will do
-	Method string
-	Target string // the path and the query, as written
+	TLS      bool
+	SNI      string // empty without TLS, and when the URL's host is an address
+	Port     uint16
+	Client   netip.Addr
+	Server   netip.Addr // not valid when any address of the client's family will do
+	Method   string
+	Protocol string
+	Target   string // the path and the query, as written
 	// Headers starts with Host. It ends with Content-Length if the request has a body.
 	Headers  []Header
 	BodySize int64
@@ -72,7 +82,7 @@ type Header struct{ Name, Value string }
 
 // Wire fills in the defaults, and refuses a request that HTTP cannot carry.
 func (r Request) Wire() (Wire, error) {
-	w := Wire{Method: cmp.Or(r.Method, "GET"), BodySize: r.BodySize, Server: r.ServerIP.Unmap()}
+	w := Wire{Method: cmp.Or(r.Method, "GET"), Protocol: cmp.Or(r.Protocol, DefaultProtocol), BodySize: r.BodySize, Server: r.ServerIP.Unmap()}
 	authority, err := w.setURL(r.URL)
 	if err != nil {
 		return Wire{}, fmt.Errorf("url %q: %w", r.URL, err)
@@ -81,6 +91,8 @@ func (r Request) Wire() (Wire, error) {
 	switch {
 	case strings.ContainsAny(w.Method, " \r\n\x00"):
 		return Wire{}, fmt.Errorf("method %q holds a space or a line break", w.Method)
+	case !slices.Contains(Protocols, w.Protocol):
+		return Wire{}, fmt.Errorf("protocol %q is not one of %s", w.Protocol, strings.Join(Protocols, ", "))
 	case r.BodySize < 0:
 		return Wire{}, fmt.Errorf("body size %d is negative", r.BodySize)
 	case w.Server.IsValid() && w.Server.Is4() != w.Client.Is4():

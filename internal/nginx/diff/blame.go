@@ -129,7 +129,7 @@ func editedSteps(run, other *eval.Result, e edits, fields []string) []*syntax.Di
 	}
 	rerouted := eval.ParseField(fields[0]).Group <= eval.File
 	switch {
-	case steering != nil && (rerouted || setting == nil || steering[0].HasBlock):
+	case steering != nil && (rerouted || setting == nil || steering[0].HasBlock || steering[0].Name == "server_name" || steering[0].Name == "listen"):
 		return steering[:1]
 	case quiet != nil && (rerouted || setting == nil):
 		return quiet[:1]

@@ -173,6 +173,9 @@ func (c *Change) describe() {
 	if req.Method != "" && req.BodySize == 0 {
 		conditions = append(conditions, "some methods")
 	}
+	if req.Protocol != "" {
+		conditions = append(conditions, "some protocols")
+	}
 	if req.BodySize > 0 {
 		conditions = append(conditions, "some body sizes")
 	}

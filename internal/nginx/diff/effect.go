@@ -226,13 +226,15 @@ func (c *comparison) doubt(u finding.Unknown, places ...place) {
 
 // finish puts the result in order.
 func (c *comparison) finish() {
+	first := map[source.Pos]finding.Unknown{} // One field at a place stands for all.
 	for _, s := range c.unproved {
 		if change := cmp.Or(s.change, c.explained[s.course]); change != nil {
 			for _, p := range s.where {
 				change.where.add(p)
 			}
 		} else {
-			c.doubt(s.unknown, s.where...)
+			first[s.unknown.Pos] = cmp.Or(first[s.unknown.Pos], s.unknown)
+			c.doubt(first[s.unknown.Pos], s.where...)
 		}
 	}
 	for _, d := range c.doubts {

@@ -76,7 +76,8 @@ func (s socket) listeners() []*model.Listener {
 // alike reports whether the two listeners differ in nothing but their servers.
 func (s socket) alike() bool {
 	return s.before != nil && s.after != nil && sameOptions(s.before, s.after) && s.before.Addr.Addr().Is4() == s.after.Addr.Addr().Is4() &&
-		(s.TLS || s.before.Default.MergeSlashes == s.after.Default.MergeSlashes)
+		(s.TLS || s.before.Default.MergeSlashes == s.after.Default.MergeSlashes) &&
+		(s.before.Unsearched == s.after.Unsearched || s.before.ByRegex == nil && s.after.ByRegex == nil)
 }
 
 func (c *comparison) compareSocket(s socket) {
@@ -85,10 +86,10 @@ func (c *comparison) compareSocket(s socket) {
 	freeSNI := c.before.ReadsSNI || c.after.ReadsSNI
 	for _, l := range s.listeners() {
 		scenario.Unmerged = scenario.Unmerged || slices.ContainsFunc(l.Servers, func(s *model.Server) bool { return !s.MergeSlashes })
-		freeSNI = freeSNI || eval.SNIMatters(l) || l.Default.VerifyClient != ""
+		freeSNI = freeSNI || eval.SNIMatters(l)
 	}
 	pairs := c.pairs(s, &scenario, !s.alike())
-	if len(pairs) == 0 {
+	if len(pairs) == 0 && s.alike() && s.before.Names.Key() == s.after.Names.Key() && s.before.Regexes.Key() == s.after.Regexes.Key() {
 		return
 	}
 	for _, p := range pairs {
@@ -101,12 +102,17 @@ func (c *comparison) compareSocket(s socket) {
 	// A client may name one server in the handshake and another in the Host header.
 	greetingsDiffer := slices.ContainsFunc(pairs, func(p *pair) bool {
 		return p.before == nil || p.after == nil || !eval.SameGreeting(p.before, p.after)
-	})
+	}) || slices.ContainsFunc(s.listeners(), checksClients)
 	free := scenario
 	free.FreeSNI = true
 	for _, p := range c.pairs(s, &free, !s.alike() || greetingsDiffer) {
 		c.comparePair(p)
 	}
+}
+
+// checksClients reports whether a server refuses a Host that differs from an SNI that any server names.
+func checksClients(l *model.Listener) bool {
+	return slices.ContainsFunc(l.Servers, func(s *model.Server) bool { return s.VerifyClient != "" })
 }
 
 // probeMalformed compares the requests that are refused before they have a host, which no class holds.

@@ -165,6 +165,7 @@ func (r *request) answerVariable(name string) (v term.Value, ok bool) {
 		v = term.Int(r.errorStatus)
 	case name == "status":
 		v = term.IfSet(r.response.status, r.response.status, term.Text("000"))
+	case (name == "proxy_host" || name == "proxy_port") && r.upstream.protocol != model.Proxy:
 	case name == "proxy_host":
 		v = r.upstream.host
 	case name == "proxy_port":
@@ -228,11 +229,11 @@ var sizeText = &term.Func{
 
 // header gives a header of the request.
 func (r *request) header(name string) term.Value {
-	if name = traffic.HeaderName(name); name == "Content-Length" {
-		return sizeText.Call(r.world.Input(term.BodySize.Dim()))
-	}
-	if r.headers == nil || strings.Contains(name, "_") && !slices.Contains(r.headers, name) {
+	switch name = traffic.HeaderName(name); {
+	case r.headers == nil || strings.Contains(name, "_") && !slices.Contains(r.headers, name):
 		return term.Value{}
+	case name == "Content-Length":
+		return sizeText.Call(r.world.Input(term.BodySize.Dim()))
 	}
 	return r.world.Input(term.Header.Named(name))
 }

@@ -35,8 +35,10 @@ func (r *request) connect() phase {
 	}
 	if !r.AnySNI || SNIMatters(l) {
 		if sni := r.world.Input(term.SNI.Dim()); r.isSet(l.At, sni) {
-			r.server, _, _ = r.findServer(lowerHost(sni))
-			r.scope = r.server.Scope
+			var by *syntax.Directive
+			r.server, by, _ = r.findServer(lowerHost(sni))
+			r.scope, r.namedBySNI = r.server.Scope, by != l.DefaultAt && !l.Unsearched
+			r.step(by, "SNI %s gets the certificate and TLS settings of this server", sni)
 		}
 	}
 	if r.server.RejectHandshake {
@@ -62,7 +64,7 @@ func lowerHost(v term.Value) term.Value {
 
 // SNIMatters reports whether the server that SNI names decides more than the TLS settings.
 func SNIMatters(l *model.Listener) bool {
-	return slices.ContainsFunc(l.Servers, func(s *model.Server) bool { return !SameGreeting(s, l.Default) })
+	return slices.ContainsFunc(l.Servers, func(s *model.Server) bool { return s.VerifyClient != "" || !SameGreeting(s, l.Default) })
 }
 
 // SameGreeting reports whether two servers treat a connection alike until the Host is known.
@@ -168,10 +170,10 @@ func (r *request) readHeaders() phase {
 	greeter := r.server
 	host := r.world.Input(term.Host.Dim())
 	server, by, re := r.findServer(host)
-	if re != nil {
+	if re != nil && !r.listener.Unsearched {
 		r.matched(re, host)
 	}
-	if r.socket.TLS && server.VerifyClient != "" && r.sniDiffers(by, host) {
+	if r.namedBySNI && server.VerifyClient != "" && !r.equal(by, lowerHost(r.world.Input(term.SNI.Dim())), host) {
 		r.step(server.Origin("ssl_verify_client"), "SNI and Host differ, and the server checks client certificates")
 		return r.fail(421)
 	}
@@ -198,11 +200,6 @@ func (r *request) readHeaders() phase {
 	}
 	r.takeRealIP()
 	return (*request).serverRewrite
-}
-
-func (r *request) sniDiffers(d *syntax.Directive, host term.Value) bool {
-	sni := r.world.Input(term.SNI.Dim())
-	return r.isSet(d, sni) && !r.equal(d, lowerHost(sni), host)
 }
 
 func (r *request) equal(d *syntax.Directive, a, b term.Value) bool {

@@ -122,9 +122,11 @@ type run struct {
 	// peer is the address of the connection, and client that after real IP.
 	peer, client term.Value
 	realIP       realIPState
+	// namedBySNI says that the name in the handshake is that of a server.
+	namedBySNI bool
 	// certificate says which client certificate was presented, if any.
 	certificate term.Value
-	// headers names the request's headers that nginx keeps.
+	// headers names the request's headers that nginx keeps. It is nil if nginx did not get to them.
 	headers []string
 	// vars holds the variables that were assigned or cached.
 	vars map[string]term.Value

@@ -91,16 +91,13 @@ func (r *request) copyHeader(pass *model.Pass, name string) {
 	case contentType.Name:
 		r.response.contentType = v
 	case location.Name:
-		if pass.Protocol == model.Proxy && !r.scope.RedirectsOff {
-			v = r.rewriteLocation(v, r.scope.Redirects)
-		}
-		r.response.headers.addHeader(ResponseHeader, name, v)
-	case "Set-Cookie", "Refresh":
-		rules := []string{"proxy_cookie_domain", "proxy_cookie_path", "proxy_cookie_flags"}
-		if name == "Refresh" {
-			rules = []string{"proxy_redirect"}
-		}
-		for _, rule := range rules {
+		r.response.headers.addHeader(ResponseHeader, name, r.rewriteURL(v, r.redirectRules(pass), r.absolute))
+	case "Refresh":
+		url := r.rewriteURL(term.Group(refreshParts, 2, v), r.redirectRules(pass), func(v term.Value) term.Value { return v })
+		r.response.headers.addHeader(ResponseHeader, name, term.If(v, term.Matching(refreshParts), term.Concat(term.Group(refreshParts, 1, v), url), v))
+	case "Set-Cookie":
+		// These rules are settings, so only one request's own cookie needs to show that they apply.
+		for _, rule := range []string{"proxy_cookie_domain", "proxy_cookie_path", "proxy_cookie_flags"} {
 			if text, _ := v.Const(); text != "" && pass.Protocol == model.Proxy && r.scope.Origin(rule) != nil {
 				v = varying(name + " after " + rule)
 			}
@@ -111,30 +108,37 @@ func (r *request) copyHeader(pass *model.Pass, name string) {
 	}
 }
 
-// rewriteLocation applies the first rule of proxy_redirect that matches.
-func (r *request) rewriteLocation(v term.Value, rules []model.Redirect) term.Value {
+var refreshParts = term.MustRegex(`(?is)^(.*?url=)(.*)`)
+
+func (r *request) redirectRules(pass *model.Pass) []model.Redirect {
+	if pass.Protocol != model.Proxy || r.scope.RedirectsOff {
+		return nil
+	}
+	return r.scope.Redirects
+}
+
+// rewriteURL applies the first rule of proxy_redirect that matches, and then finish.
+func (r *request) rewriteURL(v term.Value, rules []model.Redirect, finish func(term.Value) term.Value) term.Value {
 	if len(rules) == 0 || v.IsEmpty() {
 		return v
 	}
 	rule := rules[0]
 	r.stepQuietlyOn(Redirect.Field(), rule.To.At)
 	if rule.Regex != nil {
-		if !r.is(rule.To.At, v, rule.Regex.Table) {
-			return r.rewriteLocation(v, rules[1:])
+		if !r.isSet(rule.To.At, v) || !r.is(rule.To.At, v, rule.Regex.Table) {
+			return r.rewriteURL(v, rules[1:], finish)
 		}
 		r.matched(rule.Regex, v)
-		return r.absolute(r.expand(rule.To))
+		return finish(r.expand(rule.To))
 	}
-	from := r.redirectPrefix(rule)
-	prefix, known := from.Const()
-	if !known {
-		// The prefix is a piece of the request, and only a Location that a backend sends can tell.
-		rest := r.rewriteLocation(v, rules[1:])
-		replaced := replacePrefix.Call(term.Concat(from, term.Text("\n"), r.expand(rule.To), term.Text("\n"), v))
-		return term.IfSet(replaced, r.absolute(term.Trim(replaced, 1, 0)), rest)
+	from, to := r.redirectPrefix(rule), r.expand(rule.To)
+	if prefix, known := from.Const(); known {
+		replaced := finish(term.Concat(to, term.Trim(v, len(prefix), 0)))
+		return term.IfSet(v, term.If(v, term.StartsWith(prefix), replaced, r.rewriteURL(v, rules[1:], finish)), term.Value{})
 	}
-	replaced := r.absolute(term.Concat(r.expand(rule.To), term.Trim(v, len(prefix), 0)))
-	return term.IfSet(v, term.If(v, term.StartsWith(prefix), replaced, r.rewriteLocation(v, rules[1:])), term.Value{})
+	// A prefix that is itself a piece of the request ties two dimensions, which leaves only a function.
+	replaced := replacePrefix.Call(term.Concat(from, term.Text("\n"), to, term.Text("\n"), v))
+	return term.IfSet(v, term.IfSet(replaced, finish(term.Trim(replaced, 1, 0)), r.rewriteURL(v, rules[1:], finish)), term.Value{})
 }
 
 // replacePrefix takes three lines: a prefix, its replacement and a text. It gives "=" and the new text,

@@ -87,10 +87,16 @@ func (r *request) redirect(d *syntax.Directive, uri, args term.Value) phase {
 	if !r.changeURI(d) {
 		return r.fail(500)
 	}
-	r.uri, r.args, r.split = uri, args, nil
+	r.uri, r.args = uri, args
+	r.forgetModules()
 	r.internal, r.rewritten, r.strayed, r.uriAfterAlias = true, true, false, false
 	r.step(d, "internal redirect to %s", withQuery(uri, args))
 	return (*request).serverRewrite
+}
+
+// forgetModules drops what modules keep with a request only until it is redirected.
+func (r *request) forgetModules() {
+	r.split, r.upstream.host, r.upstream.port = nil, term.Value{}, term.Value{}
 }
 
 // jump goes on in a named location.
@@ -103,7 +109,8 @@ func (r *request) jump(d *syntax.Directive, name term.Value) phase {
 		r.step(d, "there is no location %s", name)
 		return r.fail(500)
 	}
-	r.internal, r.uriChanged, r.handler, r.split = true, false, nil, nil
+	r.internal, r.uriChanged, r.handler = true, false, nil
+	r.forgetModules()
 	r.step(d, "internal redirect to %s", name)
 	r.enterLocation(r.server.Named[i])
 	return (*request).rewrite

@@ -142,10 +142,10 @@ func (r *request) finalContentType(answer Answer) term.Value {
 		suffix = term.If(term.Lower.Call(ct), r.scope.CharsetTypes, term.If(ct, typeWithCharset, term.Value{}, suffix), term.Value{})
 		ct = term.Concat(ct, term.If(r.response.status, movedStatuses, term.Value{}, term.IfSet(ct, suffix, term.Value{})))
 	}
-	if answer == Backend && r.errorStatus == 0 {
+	if answer == Backend && r.errorStatus == 0 && r.upstream.protocol != model.GRPC {
 		return ct
 	}
-	if plain, stray := r.response.contentType, r.response.strayCharset; !plain.IsEmpty() {
+	if plain, stray := r.response.contentType, r.response.strayCharset; !plain.IsEmpty() && answer != Backend {
 		ct = term.IfSet(stray, term.Concat(plain, term.Text("; charset="), stray), ct)
 	}
 	return term.If(r.response.status, noContent, term.Value{}, ct)

@@ -69,7 +69,7 @@ func (w *oneRequest) Input(d term.Dim) term.Value {
 	case term.BodySize:
 		return term.Text(term.Size(w.BodySize))
 	case term.Protocol:
-		return term.Text("HTTP/1.1")
+		return term.Text(w.Protocol)
 	case term.ClientCertificate:
 		return term.Text(w.given.ClientCertificate)
 	case term.AuthStatus:

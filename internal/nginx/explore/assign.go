@@ -46,7 +46,7 @@ func (c *Class) assign() (a assignment, ok bool) {
 	sent, ok := c.pickTarget()
 	a.values[term.Target.Dim()] = sent
 	a.values[term.Path.Dim()], a.values[term.UnmergedPath.Dim()] = eval.Normalize(sent, true), eval.Normalize(sent, false)
-	return a, ok && a.input(term.Protocol.Dim()) == "HTTP/1.1"
+	return a, ok
 }
 
 // someUser is whom a witness logs in as.
@@ -102,7 +102,7 @@ func (c *Class) pick(d term.Dim) (string, bool) {
 	case d.Kind == term.AuthStatus || d.Kind == term.BackendStatus || d.Kind == term.FallbackStatus:
 		return c.firstOf(set, plainCodes...)
 	case d.Kind == term.Protocol:
-		return c.firstOf(set, "HTTP/1.1")
+		return c.firstOf(set, traffic.Protocols...)
 	case d.Kind == term.BodySize:
 		text, ok, _ := set.Least()
 		return text, ok
@@ -189,6 +189,9 @@ func (a assignment) request() traffic.Request {
 	req := traffic.Request{BodySize: term.ParseSize(a.input(term.BodySize.Dim())), ServerIP: c.scenario.Socket.Addr}
 	if method := a.input(term.Method.Dim()); method != "GET" {
 		req.Method = method
+	}
+	if protocol := a.input(term.Protocol.Dim()); protocol != traffic.DefaultProtocol {
+		req.Protocol = protocol
 	}
 	if client, _ := term.ParseAddr(a.input(term.Client.Dim())); client != traffic.DefaultClientIP {
 		req.ClientIP = client

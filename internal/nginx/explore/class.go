@@ -108,7 +108,7 @@ type trail struct {
 
 type fork struct {
 	// about is the key of the value that was asked about.
-	about string
+	about   string
 	options []option
 	taken   int
 }

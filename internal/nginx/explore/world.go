@@ -158,7 +158,7 @@ func (c *Class) inputDomain(d term.Dim) (set strset.Set, usual string) {
 	case term.BodySize:
 		return c.space.Range(term.Size(0), term.Size(math.MaxInt64)).And(c.setOf(hexadecimal)), term.Size(0)
 	case term.Protocol:
-		return c.space.Literals("HTTP/1.0", "HTTP/1.1", "HTTP/2.0", "HTTP/3.0"), "HTTP/1.1"
+		return c.space.Literals(traffic.Protocols...), traffic.DefaultProtocol
 	case term.ClientCertificate:
 		return c.space.Literals("", "valid", "invalid"), ""
 	case term.Password:

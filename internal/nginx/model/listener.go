@@ -28,6 +28,9 @@ type Listener struct {
 	// Names and Regexes send a host to the index of its server in Servers and ByRegex.
 	Names, Regexes *term.Table
 	ByRegex        []NameRegex
+	// Unsearched says that nginx never looks at the names: there is one server, and its last regex
+	// has no group. Then no other regex gets to capture either.
+	Unsearched bool
 	// Doubts are about servers that may listen here, or have other names than we know.
 	Doubts []*Doubt
 
@@ -201,6 +204,7 @@ func (b *builder) nameServers(l *Listener) {
 		}
 	}
 	l.Names, l.Regexes = term.NewTable(names.entries...), term.NewTable(regexes...)
+	l.Unsearched = len(l.Servers) == 1 && (l.ByRegex == nil || l.ByRegex[len(l.ByRegex)-1].Groups() == 0)
 }
 
 // unknownName gives a doubt if a server's name is filled in only when nginx is deployed.
