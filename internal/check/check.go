@@ -5,6 +5,7 @@
 package check
 
 import (
+	"fmt"
 	"io/fs"
 	"slices"
 
@@ -65,9 +66,9 @@ func coverage(t *project.Target) (status Status, reason string) {
 	for _, f := range t.Findings {
 		switch {
 		case f.Rule == syntax.RuleTemplate || f.Rule == syntax.RuleLimit: // Such a target is not validated.
-			return Skipped, f.Pos.String() + ": " + f.Message
+			return Skipped, fmt.Sprintf("%s: %s", f.Pos, f.Message)
 		case status == Checked && (f.Rule == syntax.RuleMissingInclude || f.Rule == syntax.RuleUnfilled):
-			status, reason = Partial, f.Pos.String()+": "+f.Message
+			status, reason = Partial, fmt.Sprintf("%s: %s", f.Pos, f.Message)
 		}
 	}
 	return status, reason

@@ -131,6 +131,9 @@ func (a *app) foundContracts(ctx context.Context, w workspace, path string) ([]*
 	if err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(contracts, func(c *contract.Contract) bool { return c.File == w.Only }) {
+		return nil, fmt.Errorf("%s is a contract, but PATH is the config to test: write --contract %[1]s", path)
+	}
 	if a.project.Target != "" {
 		all, err := project.Load(ctx, w.Tree, project.Options{Version: a.project.Version})
 		if err != nil {

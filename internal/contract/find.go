@@ -31,6 +31,8 @@ func Find(fsys fs.FS) ([]*Contract, error) {
 	var faults []error
 	err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
+		case errors.Is(err, fs.ErrPermission): // Such as a folder of certificates that only root may list.
+			return fs.SkipDir
 		case err != nil:
 			return err
 		case entry.IsDir() && slices.Contains([]string{".git", "node_modules"}, entry.Name()):

@@ -84,6 +84,10 @@ func syntaxError(file string, err error) error {
 	if _, err := fmt.Sscanf(message, "line %d:", &pos.Line); err == nil {
 		_, message, _ = strings.Cut(message, ": ")
 	}
+	if strings.HasSuffix(message, "cannot start any token") {
+		pos.Line = max(pos.Line, 1) // The library does not name the first line.
+		message += ": indent with spaces, not tabs, and quote a value that starts with @, % or `"
+	}
 	return &Error{pos, "not valid YAML: " + message}
 }
 

@@ -88,11 +88,11 @@ func TestEveryWayToSaveAFileGivesTheSameCase(t *testing.T) {
 }
 
 func aliasBomb() string {
-	text := head + "  - &a0 [x, x]\n"
+	var text strings.Builder
 	for i := range 64 {
-		text += fmt.Sprintf("  - &a%d [*a%d, *a%d]\n", i+1, i, i)
+		fmt.Fprintf(&text, "  - &a%d [*a%d, *a%d]\n", i+1, i, i)
 	}
-	return text
+	return head + "  - &a0 [x, x]\n" + text.String()
 }
 
 var faults = []struct{ name, text, want string }{
@@ -116,7 +116,7 @@ var faults = []struct{ name, text, want string }{
 	{"a URL needs a scheme", head + "  - name: a\n    request: {url: /a}\n", `c.yaml:7: url "/a": must start with http://`},
 	{"a header cannot smuggle another", head + "  - request: {url: 'http://a/', headers: {A: \"1\\r\\nB: 2\"}}\n", `c.yaml:6: header A holds a line break`},
 	{"every fault is reported", head + "  - nam: a\n  - requst: b\n", "did you mean \"name\"?\nc.yaml:7: unknown key \"requst\""},
-	{"broken YAML has its line", head + "  - request: {url: a}\n\tname: b\n", `c.yaml:7: not valid YAML`},
+	{"broken YAML has its line", head + "  - request: {url: a}\n\tname: b\n", `c.yaml:7: not valid YAML: found character that cannot start any token: indent with spaces`},
 	{"aliases cannot multiply", aliasBomb(), "makes the file endless, or more than 8 MiB larger"},
 	{"an anchor cannot hold its alias", head + "  - &a {<<: *a}\n", "c.yaml:6: alias *a makes the file endless"},
 	{"a huge file is not parsed", head + strings.Repeat("#", maxFileSize), "c.yaml is larger than 16 MiB"},

@@ -84,13 +84,14 @@ func (p *pair) compare(ctx context.Context, opts Options) (err error) {
 	return nil
 }
 
-// noteBroken says of each side that nginx would refuse that its traffic is unknown.
+// noteBroken says that the traffic is unknown if nginx would refuse a side, and names its first error.
 func (p *pair) noteBroken(findings [2][]check.Finding) {
-	for side := range findings {
+	for _, side := range []int{after, before} {
 		if i := slices.IndexFunc(findings[side], func(f check.Finding) bool { return f.Severity == finding.Error }); i >= 0 {
 			f := findings[side][i]
 			reason := fmt.Sprintf("nginx would refuse the config %s the change: %s", sideNames[side], f.Message)
 			p.unknown = append(p.unknown, Unknown{Target: p.name, Requests: "all requests", Unknown: finding.Unknown{Reason: reason, Pos: f.Pos}})
+			return
 		}
 	}
 }

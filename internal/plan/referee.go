@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/contract"
@@ -71,7 +72,7 @@ func (r referee) rule(ctx context.Context, req traffic.Request) ruling {
 	result := ruling{seen: seen, expected: expected.Outcome, wrong: r.disagree(expected.Outcome, seen)}
 	if len(result.wrong) > 0 {
 		if why := r.omissions.Touch(req, expected); why != nil {
-			return ruling{hidden: why.Pos.String() + ": " + why.Reason}
+			return ruling{hidden: fmt.Sprintf("%s: %s", why.Pos, why.Reason)}
 		}
 	}
 	for _, step := range expected.Steps {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/check"
 	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/source"
 )
 
 // excerptReach is how many bytes of a line are shown on each side of a fault. A generated config can
@@ -51,17 +52,20 @@ func tally(findings []check.Finding) string {
 func (p *page) findings(findings []check.Finding) {
 	styles := map[finding.Severity]style{finding.Error: bad, finding.Warning: unsure, finding.Info: faint}
 	for _, f := range findings {
-		place := f.Pos.String()
-		if f.Column > 0 {
-			place += ":" + strconv.Itoa(f.Column)
-		}
-		p.put(strong, place+": ").put(styles[f.Severity], string(f.Severity)+": ").put(plain, f.Message).put(faint, " ["+f.Rule+"]").end()
+		p.put(strong, withColumn(f.Pos)+": ").put(styles[f.Severity], string(f.Severity)+": ").put(plain, f.Message).put(faint, " ["+f.Rule+"]").end()
 		p.excerpt(f, styles[f.Severity])
 		if f.Fix != "" {
 			p.cell(2, plain, "fix: "+f.Fix).end()
 		}
 		p.end()
 	}
+}
+
+func withColumn(pos source.Pos) string {
+	if pos.Column == 0 {
+		return pos.String()
+	}
+	return pos.String() + ":" + strconv.Itoa(pos.Column)
 }
 
 func (p *page) excerpt(f check.Finding, s style) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/contract"
+	"github.com/ngxproof/ngxproof/internal/nginx/diff"
 	"github.com/ngxproof/ngxproof/internal/plan"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
@@ -50,11 +51,8 @@ func (p Printer) Plan(r *plan.Report) error {
 }
 
 func (p *page) change(c plan.Change, nginx string) {
-	p.put(strong, c.Requests).cell(summaryColumn, plain, c.Summary)
-	for _, cause := range c.Causes[:min(1, len(c.Causes))] {
-		p.cell(causeColumn, faint, place(cause.Pos, cause.Side))
-	}
-	p.end()
+	first, others := places(c.Causes)
+	p.put(strong, c.Requests).cell(summaryColumn, plain, c.Summary).cell(causeColumn, faint, first).end()
 	if c.Odd != "" {
 		p.cell(4, unsure, "odd: ").put(plain, c.Odd).end()
 	}
@@ -75,20 +73,35 @@ func (p *page) change(c plan.Change, nginx string) {
 			p.cell(4, faint, label(field)).cell(0, plain, fieldOf(c.Before, field)).cell(0, faint, "->").cell(0, plain, fieldOf(c.After, field)).end()
 		}
 	}
-	p.footnotes(c)
+	p.footnotes(c, others)
 	p.end()
 }
 
-func (p *page) footnotes(c plan.Change) {
+// places gives the first of the lines that cause a change, and the others. One edited in place is one line.
+func places(causes []diff.Cause) (first string, others []string) {
+	var all []string
+	for _, cause := range causes {
+		place := cause.String()
+		if slices.Contains(all, place) {
+			continue
+		}
+		if cause.Side == "before" {
+			place += " (before)"
+		}
+		all = append(all, place)
+	}
+	if all == nil {
+		return "", nil
+	}
+	return all[0], all[1:]
+}
+
+func (p *page) footnotes(c plan.Change, otherPlaces []string) {
 	if c.Unconfirmed != "" {
 		p.cell(4, faint, "not observable: "+c.Unconfirmed).end()
 	}
-	if len(c.Causes) > 1 {
-		var places []string
-		for _, cause := range c.Causes[1:] {
-			places = append(places, place(cause.Pos, cause.Side))
-		}
-		p.cell(4, faint, "see also "+strings.Join(places, ", ")).end()
+	if len(otherPlaces) > 0 {
+		p.cell(4, faint, "see also "+strings.Join(otherPlaces, ", ")).end()
 	}
 	if c.Matched != nil {
 		p.cell(4, plain, "matches "+count(*c.Matched, "replayed request")).end()

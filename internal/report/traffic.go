@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
-	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -113,12 +113,13 @@ func show(value *string) string {
 
 // steps prints each step after its line.
 func (p *page) steps(indent int, steps []eval.Step) {
-	width := 0
-	for _, step := range steps {
-		width = max(width, min(len(step.Pos.String()), maxPlaceColumn))
+	places, width := make([]string, len(steps)), 0
+	for i, step := range steps {
+		places[i] = fmt.Sprint(step.Pos)
+		width = max(width, min(len(places[i]), maxPlaceColumn))
 	}
-	for _, step := range steps {
-		p.cell(indent, faint, step.Pos.String()).cell(indent+width+2, plain, step.What).end()
+	for i, step := range steps {
+		p.cell(indent, faint, places[i]).cell(indent+width+2, plain, step.What).end()
 	}
 }
 
@@ -126,12 +127,4 @@ func (p *page) unknown(indent int, unknown []finding.Unknown) {
 	for _, u := range unknown {
 		p.cell(indent, unsure, "unknown: ").put(plain, u.Reason).cell(0, faint, u.Pos.String()).end()
 	}
-}
-
-// place gives a position, and says so if it is in the tree before the change.
-func place(pos source.Pos, side string) string {
-	if side == "before" {
-		return pos.String() + " (before)"
-	}
-	return pos.String()
 }
