@@ -182,6 +182,7 @@ func (r *reader) request(n *yaml.Node) (req traffic.Request) {
 	r.object(n, "request", fields{
 		"url":      func(n *yaml.Node) { req.URL = r.text(n, "url") },
 		"method":   func(n *yaml.Node) { req.Method = r.text(n, "method") },
+		"protocol": func(n *yaml.Node) { req.Protocol = r.text(n, "protocol") },
 		"headers":  func(n *yaml.Node) { req.Headers = r.headers(n, "headers") },
 		"bodySize": func(n *yaml.Node) { req.BodySize = r.number(n, "bodySize, in bytes,") },
 		"clientIP": func(n *yaml.Node) { req.ClientIP = r.address(n, "clientIP") },

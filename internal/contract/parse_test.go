@@ -24,6 +24,7 @@ const clean = head + `  - name: café
       method: POST
       headers: {X-Version: 1.10, X-Beta: true, X-Mode: 0755, X-Gone: null}
       bodySize: 2048
+      protocol: HTTP/1.0
       clientIP: 2001:db8::1
       given: {files: [/srv/a], authStatus: 403, backendHeaders: null}
     expect:
@@ -36,7 +37,7 @@ const clean = head + `  - name: café
 var cleanCase = Case{
 	Name: "café",
 	Request: traffic.Request{
-		URL: "http://shop.example/a?b=1", Method: "POST", BodySize: 2048, ClientIP: netip.MustParseAddr("2001:db8::1"),
+		URL: "http://shop.example/a?b=1", Method: "POST", Protocol: "HTTP/1.0", BodySize: 2048, ClientIP: netip.MustParseAddr("2001:db8::1"),
 		Headers: map[string]string{"X-Version": "1.10", "X-Beta": "true", "X-Mode": "0755"},
 		Given:   traffic.Given{Files: []string{"/srv/a"}, AuthStatus: 403},
 	},
@@ -71,7 +72,7 @@ func TestEveryWayToSaveAFileGivesTheSameCase(t *testing.T) {
 		"an alias":               strings.NewReplacer("{name: shop}", "{name: shop, labels: {a: &m POST}}", "method: POST", "method: *m").Replace(clean),
 		"JSON with tabs": "{\n\t" + `"apiVersion":"ngxproof.io\/v1alpha1","kind":"Contract","metadata":{"name":"shop"},"spec":{"cases":[{"name":"caf\u00e9",
 		"request":{"url":"http://shop.example/a?b=1","method":"POST","headers":{"X-Version":1.10,"X-Beta":true,"X-Mode":"0755"},
-		"bodySize":2048,"clientIP":"2001:db8::1","given":{"files":["/srv/a"],"authStatus":403}},
+		"bodySize":2048,"protocol":"HTTP/1.0","clientIP":"2001:db8::1","given":{"files":["/srv/a"],"authStatus":403}},
 		"expect":{"status":200,"backend":null,"responseHeaders":{"X-Frame-Options":null,"X-Count":1.0},"settings":{"gzip":"on"}}}]}}`,
 	} {
 		t.Run(name, func(t *testing.T) {

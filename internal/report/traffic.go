@@ -21,6 +21,9 @@ const maxPlaceColumn = 44
 func (p *page) request(indent int, req traffic.Request) {
 	p.cell(indent, plain, req.String()).end()
 	lines := headerLines("", req.Headers)
+	if req.Protocol != "" && req.Protocol != traffic.DefaultProtocol {
+		lines = append(lines, "over "+req.Protocol)
+	}
 	if req.ClientIP.IsValid() && req.ClientIP != traffic.DefaultClientIP {
 		lines = append(lines, "from "+req.ClientIP.String())
 	}
