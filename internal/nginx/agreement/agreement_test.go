@@ -25,7 +25,7 @@ var (
 )
 
 // minCompared is the share of requests, in percent, that must be compared. It keeps a model that knows
-// nothing, or a sandbox that stages nothing, from passing. Without namespaces about three in four are.
+// nothing, or a sandbox that stages nothing, from passing. Without namespaces about four in five are.
 const minCompared = 60
 
 func TestMain(m *testing.M) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"slices"
@@ -26,6 +27,13 @@ type sighting struct {
 	log     stage.Log
 	entries []stage.Entry
 	visits  []visit
+}
+
+// isBareRefusal reports whether the answer is none, or nginx's own page for a bad request with no trace of the loopback client.
+func (s sighting) isBareRefusal(end stage.Entry) bool {
+	showsClient := func(value string) bool { return strings.Contains(value, loopback.String()) }
+	return s.status == 0 || s.status == http.StatusBadRequest && !end.Returned && len(s.visits) == 0 &&
+		!slices.ContainsFunc(slices.Collect(maps.Values(s.headers)), showsClient)
 }
 
 func notObservable(reason string) error {
@@ -58,7 +66,7 @@ func (k *keeper) probe(req traffic.Request) (outcome traffic.Outcome, err error)
 		} else if opened {
 			continue
 		}
-		if reason := k.cannotTrust(s, req.Given); reason != "" {
+		if reason := k.cannotTrust(s, r, req.Given); reason != "" {
 			return outcome, notObservable(reason)
 		}
 		return k.outcome(s, w, r, req.Given), nil
@@ -113,6 +121,8 @@ func (k *keeper) cannotStage(req traffic.Request, r route) string {
 	switch failure := req.Given.Failure; {
 	case failure != 0 && failure != http.StatusBadGateway:
 		return fmt.Sprintf("a failure with status %d cannot be staged", failure)
+	case req.Protocol != "" && req.Protocol != traffic.DefaultProtocol:
+		return "the sandbox's client speaks only " + traffic.DefaultProtocol
 	case req.Given.ClientCertificate != "":
 		return "a client certificate cannot be staged"
 	case !k.plan.Listening[r.Addr]:
@@ -129,10 +139,13 @@ func (k *keeper) cannotStage(req traffic.Request, r route) string {
 }
 
 // cannotTrust says why what nginx did may be the sandbox's doing, if so.
-func (k *keeper) cannotTrust(s sighting, given traffic.Given) string {
+func (k *keeper) cannotTrust(s sighting, r route, given traffic.Given) string {
 	for _, entry := range s.entries {
 		if entry.Refused != "" {
 			return entry.Refused
+		}
+		if k.plan.ReadsClient && entry.Client == loopback.String() && r.client != loopback && !s.isBareRefusal(entry) {
+			return "without namespaces, a request that nginx cannot read does not get its client's address"
 		}
 		if k.plan.Partial && strings.Contains(strings.TrimPrefix(entry.Filename, k.Layout.Top()), "/../") {
 			return "the path climbs out of its root, and the tree is too large to lay out whole"

@@ -95,7 +95,9 @@ func (out *Printout) retarget(d *syntax.Directive) *syntax.Directive {
 		return d
 	}
 	for name := range variablesIn(d) {
-		if name = strings.ToLower(name); out.misleads(name, d) {
+		name = strings.ToLower(name)
+		out.ReadsClient = out.ReadsClient || d.Name == "geo" || strings.HasSuffix(name, "remote_addr") || name == "proxy_add_x_forwarded_for"
+		if out.misleads(name, d) {
 			out.refuse("$" + name + " is not what production has")
 		}
 	}

@@ -17,7 +17,7 @@ func (l Layout) Refused() string { return l.Token + "_refused" }
 
 // LogFormat gives the format of the access log. nginx escapes the quotes inside a value.
 func (l Layout) LogFormat() string {
-	variables := []string{"upstream_addr", "uri", l.Returned(), l.Refused(), "request_filename", "sent_http_last_modified", "request_length"}
+	variables := []string{"upstream_addr", "uri", l.Returned(), l.Refused(), "request_filename", "sent_http_last_modified", "request_length", "remote_addr"}
 	return l.Token + `>"$` + strings.Join(variables, `"$`) + `"`
 }
 
@@ -64,8 +64,8 @@ type Entry struct {
 	// Peers are the addresses that nginx tried to reach, as host:port or unix:path.
 	Peers []string
 	// Returned says that the response is the text of a return.
-	Returned                        bool
-	Refused, Filename, LastModified string
+	Returned                                bool
+	Refused, Filename, LastModified, Client string
 }
 
 // Entries gives the lines of the access log. That of the main request comes last.
@@ -73,7 +73,7 @@ func (l Log) Entries() []Entry {
 	var entries []Entry
 	for line := range strings.Lines(l.Text) {
 		fields := strings.Split(line, `"`)
-		if len(fields) != 9 || fields[0] != l.Token+">" {
+		if len(fields) != 10 || fields[0] != l.Token+">" {
 			continue
 		}
 		for i, field := range fields {
@@ -83,7 +83,7 @@ func (l Log) Entries() []Entry {
 			Subrequest: fields[7] == "0" && fields[2] != "", // A request that cannot be read has neither.
 			Peers:      strings.Split(strings.ReplaceAll(fields[1], " : ", ", "), ", "),
 			Returned:   fields[3] != "" && fields[3] == fields[2], // A subrequest shares the variable, but not the URI.
-			Refused:    fields[4], Filename: fields[5], LastModified: fields[6],
+			Refused:    fields[4], Filename: fields[5], LastModified: fields[6], Client: fields[8],
 		})
 	}
 	return entries

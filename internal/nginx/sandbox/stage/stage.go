@@ -87,6 +87,8 @@ type Plan struct {
 	Aliases []string
 	// ClientHeaders are those from which production takes the client's address, where the sandbox cannot.
 	ClientHeaders []string
+	// ReadsClient says that a variable of the config's tells of the client's address. It is set without namespaces only.
+	ReadsClient bool
 }
 
 // A File is a placeholder for a file or folder of the tree.

@@ -29,10 +29,10 @@ func TestPlaceNeverLeavesTheTop(t *testing.T) {
 }
 
 const sample = `[error] 7#7: *1 invalid local address "tok<proxy 0 http://auth" while connecting
-tok>"10.0.0.1:80 : unix:/a"/auth"/"-"html/auth"-"0"
+tok>"10.0.0.1:80 : unix:/a"/auth"/"-"html/auth"-"0"-"
 [error] 7#7: *1 "html/a b/index.html" is not found (2: No such file or directory)
 [error] 7#7: *1 invalid local address "tok<grpc 35 a:1 b:2" while connecting
-tok>"-"/\x22"/\x22"-"html/\xFF"-"35"
+tok>"-"/\x22"/\x22"-"html/\xFF"-"35"::1"
 `
 
 func TestLogIsReadBack(t *testing.T) {
@@ -42,7 +42,7 @@ func TestLogIsReadBack(t *testing.T) {
 	}
 	want := []Entry{
 		{Subrequest: true, Peers: []string{"10.0.0.1:80", "unix:/a"}, Filename: "html/auth"},
-		{Peers: []string{""}, Returned: true, Filename: "html/\xff"},
+		{Peers: []string{""}, Returned: true, Filename: "html/\xff", Client: "::1"},
 	}
 	if got := log.Entries(); !reflect.DeepEqual(got, want) {
 		t.Errorf("the entries are %+v", got)

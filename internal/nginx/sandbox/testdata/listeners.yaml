@@ -17,6 +17,7 @@ http: |
   server { listen 8082; set_real_ip_from 10.0.0.0/8; return 200 $remote_addr; }
   server { listen unix:/run/nginx.sock; server_name a.example; return 200 unix; }
   server { listen 8083; return 444; }
+  server { listen 8084; error_page 400 /page; return 200 $remote_addr; }
 probes:
   - name: a server without listen is on port 80, and one on a unix socket is not
     request: {url: 'http://a.example/', clientIP: 203.0.113.9}
@@ -75,3 +76,10 @@ probes:
   - name: a closed connection
     request: {url: 'http://a.example:8083/'}
     want: {status: 444}
+  - name: a malformed request has its client too
+    request: {url: 'http://a.example:8084/%zz'}
+    want: {status: 400, body: 192.0.2.1}
+    refused: loopback
+  - name: only HTTP/1.1 is spoken
+    request: {url: 'http://a.example/', protocol: HTTP/2.0}
+    refused: always
