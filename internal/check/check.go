@@ -42,8 +42,10 @@ type Target struct {
 type Finding struct {
 	finding.Finding
 	// Previous and Text are the line before the fault and its own. They are empty where there is none
-	// or it must not be shown.
+	// or it must not be shown, and cut short where they are very long.
 	Previous, Text string `json:"-"`
+	// Offset is where in Text the fault is, in bytes.
+	Offset int `json:"-"`
 }
 
 // Run checks the targets of a tree.

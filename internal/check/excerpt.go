@@ -13,8 +13,13 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 )
 
-// maxExcerpted is how far into a file lines are still quoted. No file that people edit is longer.
-const maxExcerpted = 16 << 20
+const (
+	// maxExcerpted is how far into a file lines are still quoted. No file that people edit is longer.
+	maxExcerpted = 16 << 20
+	// reach is how many bytes of a line are quoted on each side of a fault. A generated config can be
+	// one line of megabytes.
+	reach = 120
+)
 
 // secretLine matches a line that holds a password's hash or starts a private key.
 var secretLine = sync.OnceValue(func() *regexp.Regexp {
@@ -45,18 +50,26 @@ func (e *excerpter) excerpt(f finding.Finding) Finding {
 		f.Message, f.Fix = "this file holds passwords or a key, but is read as nginx configuration", "keep it out of every include"
 		return Finding{Finding: f}
 	}
-	return Finding{f, e.line(f.Line - 1), e.line(f.Line)}
+	previous, _ := e.quote(f.Line-1, 1)
+	text, offset := e.quote(f.Line, f.Column)
+	return Finding{f, previous, text, offset}
 }
 
-func (e *excerpter) line(number int) string {
+// quote gives the part of a line around a column, and where in it that column is.
+func (e *excerpter) quote(number, column int) (text string, offset int) {
 	if number < 1 || number > len(e.lines) {
-		return ""
+		return "", 0
 	}
-	line := strings.TrimRight(e.lines[number-1], "\r")
-	if secretLine().MatchString(line) {
-		return ""
+	line := strings.TrimSuffix(e.lines[number-1], "\r")
+	at := min(max(column-1, 0), len(line))
+	lead, rest := line[:at], line[at:]
+	if len(lead) > reach {
+		lead = "…" + strings.ToValidUTF8(lead[len(lead)-reach:], "")
 	}
-	return line
+	if len(rest) > reach {
+		rest = strings.ToValidUTF8(rest[:reach], "") + "…"
+	}
+	return lead + rest, len(lead)
 }
 
 // open reads a file's lines. A file that cannot be read, such as a stock include, has none.
@@ -72,6 +85,11 @@ func (e *excerpter) open(file string) {
 		e.noteSecrets(e.config.Directives)
 	}
 	e.secret = e.named[file] || hasSecretName(file) || holdsSecrets(e.lines)
+	for i, line := range e.lines {
+		if secretLine().MatchString(line) {
+			e.lines[i] = ""
+		}
+	}
 }
 
 func (e *excerpter) noteSecrets(directives []*syntax.Directive) {

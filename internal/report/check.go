@@ -11,10 +11,6 @@ import (
 	"github.com/ngxproof/ngxproof/internal/source"
 )
 
-// excerptReach is how many bytes of a line are shown on each side of a fault. A generated config can
-// be one line of megabytes.
-const excerptReach = 120
-
 // Check prints the result of a check.
 func (p Printer) Check(r *check.Report) error {
 	return p.print(r, func(out *page) {
@@ -74,25 +70,14 @@ func (p *page) excerpt(f check.Finding, s style) {
 	}
 	width := max(5, len(strconv.Itoa(f.Line)))
 	if strings.TrimSpace(f.Previous) != "" {
-		p.putf(faint, "%*d | ", width, f.Line-1).put(plain, expandTabs(clip(f.Previous))).end()
+		p.putf(faint, "%*d | ", width, f.Line-1).put(plain, expandTabs(f.Previous)).end()
 	}
-	start, end := underlined(f.Text, min(max(f.Column-1, 0), len(f.Text)))
-	lead, rest := f.Text[:start], clip(f.Text[start:])
-	if len(lead) > excerptReach {
-		lead = "…" + strings.ToValidUTF8(lead[len(lead)-excerptReach:], "")
-	}
-	p.putf(faint, "%*d | ", width, f.Line).put(plain, expandTabs(lead+rest)).end()
+	p.putf(faint, "%*d | ", width, f.Line).put(plain, expandTabs(f.Text)).end()
 	if f.Column > 0 {
-		indent, length := lipgloss.Width(Escape(expandTabs(lead))), lipgloss.Width(Escape(expandTabs(clip(f.Text[start:end]))))
+		start, end := underlined(f.Text, f.Offset)
+		indent, length := lipgloss.Width(Escape(expandTabs(f.Text[:start]))), lipgloss.Width(Escape(expandTabs(f.Text[start:end])))
 		p.putf(faint, "%*s | ", width, "").put(plain, strings.Repeat(" ", indent)).put(s, strings.Repeat("^", max(1, length))).end()
 	}
-}
-
-func clip(line string) string {
-	if len(line) > excerptReach {
-		return strings.ToValidUTF8(line[:excerptReach], "") + "…"
-	}
-	return line
 }
 
 func expandTabs(line string) string { return strings.ReplaceAll(line, "\t", "    ") }

@@ -147,7 +147,7 @@ func conclusion(r *plan.Report) string {
 	case r.Verdict == plan.Equivalent:
 		text = "No change to " + subject + ": the two are equivalent. All requests are " + same + "."
 	case r.Verdict == plan.Undecided:
-		text = "No change to " + subject + " was found, but " + unknown
+		text = "Inconclusive: " + unknown
 	case len(r.Unknown) > 0:
 		text = changes + " " + unknown
 	default:

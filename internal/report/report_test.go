@@ -36,11 +36,11 @@ func TestTheCaretStandsUnderTheWord(t *testing.T) {
 		{"after wide and escaped text", "a 日本\x01 b;", "b", "    1 | a 日本\\x01 b;\n      |            ^\n"},
 		{"under all of a quoted word", `return "a b" c;`, `"a`, "    1 | return \"a b\" c;\n      |        ^^^^^\n"},
 		{"under the directive that ends there", "a { b c; }", ";", "    1 | a { b c; }\n      |     ^^^^\n"},
-		{"far into a line", strings.Repeat(" ", 500) + "b;", "b", "      | " + strings.Repeat(" ", excerptReach+1) + "^\n"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			var p page
-			p.excerpt(check.Finding{Finding: finding.Finding{Pos: source.Pos{Line: 1, Column: strings.Index(tt.text, tt.word) + 1}}, Text: tt.text}, bad)
+			at := strings.Index(tt.text, tt.word)
+			p.excerpt(check.Finding{Finding: finding.Finding{Pos: source.Pos{Line: 1, Column: at + 1}}, Text: tt.text, Offset: at}, bad)
 			if got := p.text.String(); !strings.HasSuffix(got, tt.want) {
 				t.Errorf("got\n%swant\n%s", got, tt.want)
 			}
