@@ -34,7 +34,7 @@ type suspect struct {
 // compareEffects compares what the two configs do to a class on which each takes one course.
 func (c *comparison) compareEffects(p *pair, class *explore.Class, before, after *eval.Effect) {
 	doubts := slices.Concat(after.Doubts, before.Doubts)
-	if class.Impossible() || p.sameEntry && sameLocations(before, after) && !slices.ContainsFunc(doubts, canJump) {
+	if class.Impossible() || before.Loop != nil || after.Loop != nil || p.sameEntry && sameLocations(before, after) && !slices.ContainsFunc(doubts, canJump) {
 		return
 	}
 	changed := false
@@ -95,11 +95,13 @@ func (c *comparison) compareFields(p *pair, class *explore.Class, before, after 
 	return changed
 }
 
-// courseOf identifies the blocks that a run went through.
+// courseOf identifies the blocks that a run went through, however often it looped.
 func courseOf(e *eval.Effect) string {
 	var b strings.Builder
-	for _, s := range e.Scopes {
-		b.WriteString(s.Block.Pos.String() + " ")
+	for i, s := range e.Scopes {
+		if slices.Index(e.Scopes, s) == i {
+			b.WriteString(s.Block.Pos.String() + " ")
+		}
 	}
 	return b.String()
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/explore"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
 	"github.com/ngxproof/ngxproof/internal/strset"
@@ -18,6 +20,15 @@ type focus struct {
 	relevant strset.Set
 	// leading holds those locations of the first server. Nil stands for no location matching.
 	leading map[*model.Location]bool
+}
+
+// narrow makes a run end as soon as it is seen to need no look. Without a focus, every run does.
+func (f *focus) narrow(class *explore.Class, opts eval.Options) eval.Options {
+	if f != nil {
+		opts.SkipURI = func(uri term.Value) bool { return !class.In(uri, f.relevant) }
+		opts.SkipLocation = func(uri term.Value, l *model.Location) bool { return !f.leading[l] && !class.In(uri, f.edited) }
+	}
+	return opts
 }
 
 func locationRules(ls *model.Locations) (static, regexes []rule) {

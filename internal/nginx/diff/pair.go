@@ -68,18 +68,44 @@ func (c *comparison) options(p *pair) eval.Options {
 }
 
 // compareRequests compares the classes in which no backend answers X-Accel-Redirect.
+//
+// The rounds of a rewrite loop multiply classes and seldom show anything new. So they are left for last,
+// and are followed to their end only if there is still something to prove.
 func (c *comparison) compareRequests(p *pair, f *focus) error {
-	return p.class.Under(&p.scenario).Split(func(class *explore.Class) bool {
-		first := c.options(p)
-		if f != nil {
-			first.SkipURI = func(uri term.Value) bool { return !class.In(uri, f.relevant) }
-			first.SkipLocation = func(uri term.Value, l *model.Location) bool { return !f.leading[l] && !class.In(uri, f.edited) }
+	type loop struct {
+		class *explore.Class
+		at    *model.Location
+	}
+	var loops []loop
+	compare := func(class *explore.Class, opts eval.Options) error {
+		return class.Split(func(class *explore.Class) bool {
+			before := eval.Class(c.before, class, p.scenario.Socket, f.narrow(class, opts))
+			if before.Skipped || class.Impossible() {
+				return true
+			}
+			after := before
+			if before.Loop == nil {
+				after = eval.Class(c.after, class, p.scenario.Socket, opts)
+			}
+			if after.Loop != nil {
+				loops = append(loops, loop{class, after.Loop})
+			} else {
+				c.compareEffects(p, class, before, after)
+			}
+			return true
+		})
+	}
+	cut := c.options(p)
+	cut.CutLoops = true
+	err := compare(p.class.Under(&p.scenario), cut)
+	for _, l := range loops {
+		if p.reported {
+			c.doubt(finding.Unknown{Reason: "requests that are rewritten to this location again and again were not followed", Pos: l.at.Block.Pos}, place{host: p.host.text, paths: l.class.Paths()})
+		} else if err == nil {
+			err = compare(l.class, c.options(p))
 		}
-		if before := eval.Class(c.before, class, p.scenario.Socket, first); !before.Skipped && !class.Impossible() {
-			c.compareEffects(p, class, before, eval.Class(c.after, class, p.scenario.Socket, c.options(p)))
-		}
-		return true
-	})
+	}
+	return err
 }
 
 // compareAccel compares the classes in which the first backend sends the request on. Any location that
@@ -90,7 +116,10 @@ func (c *comparison) compareAccel(p *pair, f *focus) error {
 		return nil
 	}
 	scenario, stop := p.scenario, c.options(p)
-	scenario.Accel, stop.StopAtAccel = true, true
+	// A loop that is cut here has been reported already.
+	follow := c.options(p)
+	follow.CutLoops = p.reported
+	scenario.Accel, stop.StopAtAccel, stop.CutLoops = true, true, p.reported
 	seen := map[string]bool{}
 	var inner error
 	outer := p.class.Under(&scenario).Split(func(class *explore.Class) bool {
@@ -112,7 +141,7 @@ func (c *comparison) compareAccel(p *pair, f *focus) error {
 				class.Assume(explore.Accel, c.asTargets(f.relevant))
 			}
 			if !class.Impossible() {
-				c.compareEffects(p, class, eval.Class(c.before, class, scenario.Socket, c.options(p)), eval.Class(c.after, class, scenario.Socket, c.options(p)))
+				c.compareEffects(p, class, eval.Class(c.before, class, scenario.Socket, follow), eval.Class(c.after, class, scenario.Socket, follow))
 			}
 			return true
 		})

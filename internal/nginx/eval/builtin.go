@@ -230,6 +230,7 @@ var sizeText = &term.Func{
 // header gives a header of the request.
 func (r *request) header(name string) term.Value {
 	switch name = traffic.HeaderName(name); {
+	case name == "Host" && !r.target.IsEmpty(): // It comes first, and is kept even if it is refused.
 	case r.headers == nil || strings.Contains(name, "_") && !slices.Contains(r.headers, name):
 		return term.Value{}
 	case name == "Content-Length":

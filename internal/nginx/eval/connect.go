@@ -223,7 +223,7 @@ func (r *request) keepHeaders() bool {
 	longest, _ := r.target.Const()
 	for _, name := range names {
 		switch {
-		case plainHeaderName.Has(name):
+		case !r.tracing && !strings.Contains(name, "_") || plainHeaderName.Has(name):
 		case brokenHeaderName.Has(name):
 			r.step(nil, "the header name %q is malformed", name)
 			return false

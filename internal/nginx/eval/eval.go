@@ -29,6 +29,8 @@ type World interface {
 	// Choose gives the arm of a value, or [term.NoArm].
 	Choose(term.Value, *term.Table) (int, error)
 	Equal(a, b term.Value) (bool, error)
+	// Widen gives a value that is the same for every request, but about which less need be known.
+	Widen(term.Value) term.Value
 	// File says what is at a path, given the tree of a config.
 	File(*model.Config, term.Value) (term.FileKind, error)
 	// Password reports whether a file accepts some credentials. The file is the nth that this request meets.
@@ -52,6 +54,8 @@ type Options struct {
 	// location is nil if there is none.
 	SkipURI      func(uri term.Value) bool
 	SkipLocation func(uri term.Value, l *model.Location) bool
+	// CutLoops ends the run when it goes round a loop of rewrites for the third time.
+	CutLoops bool
 	// StopAtAccel ends the run where it would follow an X-Accel-Redirect.
 	StopAtAccel bool
 	// UpstreamNames gives the name to use for an upstream's members in the default proxy_redirect, so
@@ -77,6 +81,8 @@ type Effect struct {
 	Locations []*model.Location
 	// Skipped says that [Options.SkipURI] or [Options.SkipLocation] ended the run.
 	Skipped bool
+	// Loop is set if [Options.CutLoops] did.
+	Loop *model.Location
 	// Carried is set if [Options.StopAtAccel] did: it is all that the request takes along.
 	Carried term.Value
 }

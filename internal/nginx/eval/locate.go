@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
@@ -16,6 +17,15 @@ func (r *request) findLocation() phase {
 	if r.searched = true; canSkip && r.SkipURI(r.uri) {
 		r.effect.Skipped = true
 		return nil
+	}
+	if n := len(r.effect.Locations); n > 0 && r.name == "" && slices.Contains(r.effect.Locations[:n-1], r.effect.Locations[n-1]) {
+		// Each round of a loop nests the URI deeper in captures, until no test on it can be decided.
+		_, known := r.uri.Const()
+		if r.rounds++; r.CutLoops && r.rounds > 1 && !known {
+			r.effect.Loop = r.effect.Locations[n-1]
+			return nil
+		}
+		r.uri = r.world.Widen(r.uri)
 	}
 	found, _ := r.search(&r.server.Locations)
 	if canSkip && r.SkipLocation(r.uri, found.Location) {

@@ -15,6 +15,14 @@ func (r *request) lookup(def *model.Variable) term.Value {
 	if _, known := key.Const(); !known && r.canPostpone(l) {
 		return r.postpone(l, subject, key)
 	}
+	if isVarying(key) && !l.NamedGroups && !l.ReadsVariables() {
+		// What is made from the clock or from chance is as good as that, and need not be followed.
+		if l.Regexes != nil {
+			r.captures = &captures{lookup: l, subject: subject, earlier: r.captures}
+		}
+		r.stepQuietly(def.At)
+		return varying(def.Name + " " + def.Digest().String())
+	}
 	line, value := l.Default.At, l.Default
 	if arm := r.choose(def.At, key, l.Table); arm != term.NoArm {
 		line, value = lineOf(key, l.Table, l.Lines, def.At), l.Values[arm]
@@ -31,6 +39,15 @@ func (r *request) lookup(def *model.Variable) term.Value {
 	r.stepQuietly(def.At)
 	r.step(line, "%s sets $%s to %q", def.At.Name, def.Name, v)
 	return v
+}
+
+// isVarying reports whether a value is nothing but one that no request fixes.
+func isVarying(v term.Value) bool {
+	if call, ok := v.Atom().(*term.Call); ok {
+		return isVarying(call.Arg)
+	}
+	in, ok := v.Atom().(*term.Input)
+	return ok && in.Kind == term.Varying
 }
 
 var withoutFinalDot = term.MustRegex(`(?s)^(.*?)\.?\z`)

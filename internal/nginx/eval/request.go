@@ -25,7 +25,8 @@ type request struct {
 	handler  *syntax.Directive
 	captures *captures
 
-	changesLeft int
+	// rounds counts the searches that followed a location which had been entered before.
+	changesLeft, rounds int
 	// uriChanged asks for a new search for the location.
 	uriChanged bool
 	// internal is set by any rewrite or internal redirect.
@@ -90,7 +91,7 @@ func (r *request) redirect(d *syntax.Directive, uri, args term.Value) phase {
 	r.uri, r.args = uri, args
 	r.forgetModules()
 	r.internal, r.rewritten, r.strayed, r.uriAfterAlias = true, true, false, false
-	r.step(d, "internal redirect to %s", withQuery(uri, args))
+	r.step(d, "internal redirect to %s", target{uri, args})
 	return (*request).serverRewrite
 }
 

@@ -177,6 +177,12 @@ func (r *request) addHeaders() {
 		}
 		v := r.expand(h.Value)
 		r.stepOn(f, h.Value.At, "add the header %s: %s", h.Name, v)
+		if h.Name == "Etag" || h.Name == "Last-Modified" {
+			// These replace or remove a header that the model does not state.
+			r.fields.set(Field{Setting, "add_header " + h.Name}, term.Text("replaces nginx's"))
+			delete(r.response.headers, f)
+			delete(r.added, f)
+		}
 		if !h.Always {
 			v = term.If(r.response.status, safeStatuses, v, term.Value{})
 		}

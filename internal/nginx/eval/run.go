@@ -131,6 +131,8 @@ func (w *oneRequest) Equal(a, b term.Value) (bool, error) {
 	return false, notFixed(term.Equals(a, b))
 }
 
+func (w *oneRequest) Widen(v term.Value) term.Value { return v }
+
 func (w *oneRequest) File(m *model.Config, file term.Value) (term.FileKind, error) {
 	name, ok := file.Const()
 	if !ok {

@@ -145,7 +145,7 @@ func (s *script) runRewrite(rw *model.Rewrite) (goOn bool) {
 	case !rw.KeepArgs:
 		s.args = term.Value{}
 	}
-	s.step(d, "rewrite %s to %s", s.uri, withQuery(uri, s.args))
+	s.step(d, "rewrite %s to %s", s.uri, target{uri, s.args})
 	if s.uri = uri; !s.isSet(d, uri) {
 		s.uri = term.Value{}
 		return s.answer(s.fail(500))

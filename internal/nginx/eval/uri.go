@@ -60,6 +60,11 @@ func withQuery(uri, args term.Value) term.Value {
 	return term.Concat(uri, isArgs(args), args)
 }
 
+// A target prints as [withQuery] does, but costs nothing unless it is printed.
+type target struct{ uri, args term.Value }
+
+func (t target) String() string { return withQuery(t.uri, t.args).String() }
+
 func isArgs(args term.Value) term.Value { return term.IfSet(args, term.Text("?"), term.Value{}) }
 
 // An escaping is how one range of versions escapes paths and arguments.

@@ -257,7 +257,7 @@ func put(m *map[string]string, key, value string) {
 // files gives what must exist beside the files of the trees.
 func (a assignment) files() []string {
 	var files []string
-	for _, fact := range a.class.fileFacts() {
+	for _, fact := range a.class.files {
 		name, ok := a.value(fact.path)
 		if !ok || fact.kind == term.Absent || a.class.inAllTrees(name) {
 			continue

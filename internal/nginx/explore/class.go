@@ -12,7 +12,6 @@ package explore
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
@@ -28,15 +27,16 @@ type Solver struct {
 	// a result never depends on the machine.
 	Steps int
 
-	ctx     context.Context
-	space   *strset.Space
-	members map[strset.Set]member
-	pulls   map[pullKey]pulled
-	regions map[regionKey]strset.Set
-	indexes map[string]*index
-	runsOf  map[string][]regexRun
-	files   map[fileKey]term.FileKind
-	setIDs  map[strset.Set]int
+	ctx       context.Context
+	space     *strset.Space
+	members   map[strset.Set]member
+	pulls     map[pullKey]pulled
+	regions   map[regionKey]strset.Set
+	indexes   map[string]*index
+	runsOf    map[string][]regexRun
+	treeFiles map[fileKey]term.FileKind
+	outlines  map[strset.Set]string
+	setIDs    map[strset.Set]int
 }
 
 // NewSolver makes a solver that gives up when ctx is done.
@@ -44,7 +44,7 @@ func NewSolver(ctx context.Context) *Solver {
 	return &Solver{
 		ctx: ctx, space: strset.NewSpace(),
 		members: map[strset.Set]member{}, pulls: map[pullKey]pulled{}, regions: map[regionKey]strset.Set{},
-		indexes: map[string]*index{}, runsOf: map[string][]regexRun{}, files: map[fileKey]term.FileKind{}, setIDs: map[strset.Set]int{},
+		indexes: map[string]*index{}, runsOf: map[string][]regexRun{}, treeFiles: map[fileKey]term.FileKind{}, outlines: map[strset.Set]string{}, setIDs: map[strset.Set]int{},
 	}
 }
 
@@ -86,8 +86,10 @@ type Class struct {
 	// bounds holds a set for each atom that has been asked about: the inputs, and the free atoms, whose
 	// tests cannot be pulled back to an input.
 	bounds []bound
-	// chosen remembers answers, so that the second config of a comparison gets them for nothing.
-	chosen map[[2]string]int
+	// matches remembers answers, so that the second config of a comparison gets them for nothing.
+	matches []match
+	// files lists the facts about files that have been settled.
+	files []fileFact
 	// impossible says that the class was found to have no member.
 	impossible bool
 
@@ -142,7 +144,7 @@ func (c *Class) Split(run func(*Class) (goOn bool)) error {
 			return ErrBudget
 		}
 		part := *c
-		part.bounds, part.chosen, part.trail = slices.Clone(c.bounds), maps.Clone(c.chosen), t
+		part.bounds, part.matches, part.files, part.trail = slices.Clone(c.bounds), slices.Clip(c.matches), slices.Clip(c.files), t
 		if goOn := run(&part); c.Steps >= 0 && c.ctx.Err() == nil && (!goOn || !t.advance()) {
 			return nil
 		}
@@ -231,6 +233,10 @@ func (c *Class) With(v term.Value, set strset.Set) *Class {
 
 // Always reports whether a value is proved to be in a set for all members.
 func (c *Class) Always(v term.Value, set strset.Set) bool {
+	if p := c.pull(v, set); p.ok && p.atom != nil {
+		old := c.boundOf(p.atom)
+		return c.narrowed(old, old.set.Minus(p.set)).member.empty
+	}
 	always := true
 	err := c.Split(func(part *Class) bool {
 		always = part.In(v, set) || part.impossible

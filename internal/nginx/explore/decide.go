@@ -77,6 +77,16 @@ func (c *Class) pin(v term.Value) term.Value {
 	return v
 }
 
+// Widen implements [eval.World]. All from the first atom to the last becomes one free atom.
+func (c *Class) Widen(v term.Value) term.Value {
+	parts := v.Parts()
+	if _, known := v.Const(); known {
+		return v
+	}
+	start, end := parts[0].Text, parts[len(parts)-1].Text
+	return term.Concat(term.Text(start), opaque.Call(term.Trim(v, len(start), len(end))), term.Text(end))
+}
+
 // Choose implements [eval.World].
 func (c *Class) Choose(v term.Value, t *term.Table) (int, error) { return c.choose(v, t), nil }
 
@@ -86,12 +96,13 @@ func (c *Class) choose(v term.Value, t *term.Table) int {
 			return arm
 		}
 	}
-	key := [2]string{v.Key(), t.Key()}
-	arm, ok := c.chosen[key]
-	if !ok {
-		arm = c.chooseAnew(v, t)
-		c.chosen[key] = arm
+	for _, m := range c.matches {
+		if m.value.Identical(v) && (m.table == t || m.table.Key() == t.Key()) {
+			return m.arm
+		}
 	}
+	arm := c.chooseAnew(v, t)
+	c.matches = append(c.matches, match{v, t, arm})
 	return arm
 }
 
@@ -135,7 +146,7 @@ const fewArms = 3
 // tableOptions finds the arms that a value can take. A narrow class reaches few, so it first looks up a
 // member, takes away that arm and looks up another. It gives none unless the value depends on one input alone.
 func (c *Class) tableOptions(v term.Value, t *term.Table) []option {
-	inputs := inputsOf(v)
+	inputs := basesOf(v)
 	if len(inputs) != 1 {
 		return nil
 	}
@@ -175,7 +186,7 @@ func (c *Class) tableOptions(v term.Value, t *term.Table) []option {
 
 // regexOptions tries the regexes one by one, so that their product is never built.
 func (c *Class) regexOptions(v term.Value, t *term.Table) []option {
-	runs, inputs := c.regexRuns(t), inputsOf(v)
+	runs, inputs := c.regexRuns(t), basesOf(v)
 	if len(inputs) != 1 || slices.ContainsFunc(runs, isFree) {
 		return nil
 	}

@@ -11,22 +11,52 @@ import (
 	"github.com/ngxproof/ngxproof/internal/strset"
 )
 
-// Paths describes the paths of the class for people, as in /api/**.json. It may say too much.
+// A match is the arm that a value was found to take.
+type match struct {
+	value term.Value
+	table *term.Table
+	arm   int
+}
+
+// Paths describes the paths of the class for people, as in /api/**.json. It goes by what they match and
+// not by what they miss, which is far cheaper, and may say too much.
 func (c *Class) Paths() string {
 	b := c.boundOf(c.path().Atom())
+	set := c.domain(b.atom).set
+	for _, m := range c.matches {
+		if m.arm == term.NoArm {
+			continue
+		}
+		if inputs := basesOf(m.value); len(inputs) != 1 || inputs[0].Key() != b.atom.Key() {
+			continue
+		}
+		var entries []term.Entry
+		for _, i := range c.indexOf(m.table).entries[m.arm] {
+			entries = append(entries, m.table.Entries[i])
+		}
+		if p := c.pull(m.value, c.Patterns(entries...)); p.ok && p.atom != nil && p.atom.Key() == b.atom.Key() {
+			set = set.And(p.set)
+		}
+	}
 	// Paths that end in a newline, which "$" lets through, would hide what the others share.
-	set := b.set.And(c.setOf(printable))
-	if !c.member(set).found {
-		set = b.set
+	if printable.Has(b.member.text) {
+		set = set.And(c.setOf(printable))
 	}
-	prefix, whole, err := set.CommonPrefix()
-	if err != nil || !c.member(set).found {
+	if _, ok := c.outlines[set]; !ok {
+		c.outlines[set] = c.outline(set)
+	}
+	return c.outlines[set]
+}
+
+func (s *Solver) outline(paths strset.Set) string {
+	switch prefix, whole, err := paths.CommonPrefix(); {
+	case err != nil || prefix == "":
 		return "/**"
-	}
-	if whole {
+	case whole:
 		return eval.EscapePath.Apply(prefix)
+	default:
+		return eval.EscapePath.Apply(prefix) + "**" + s.endings(paths.After(prefix))
 	}
-	return eval.EscapePath.Apply(prefix) + "**" + c.endings(set.After(prefix))
 }
 
 // maxExtensions is how many extensions a description lists.
@@ -61,7 +91,7 @@ func (s *Solver) endings(set strset.Set) string {
 // unless the state holds it.
 func (c *Class) KeyBeside(state term.Value) string {
 	path := c.path().Atom()
-	usesPath := slices.ContainsFunc(inputsOf(state), func(in *term.Input) bool { return in.Key() == path.Key() })
+	usesPath := slices.ContainsFunc(slices.Collect(state.Atoms()), func(a term.Atom) bool { return a.Key() == path.Key() })
 	keys := []string{state.Key()}
 	for _, b := range c.bounds {
 		if usesPath || b.atom.Key() != path.Key() {

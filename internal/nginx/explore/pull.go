@@ -194,7 +194,7 @@ func (s *Solver) pullArms(a *term.Select, arms ...int) pulled {
 }
 
 func (s *Solver) pullConcat(v term.Value, set strset.Set) pulled {
-	if len(inputsOf(v)) > 1 {
+	if len(basesOf(v)) > 1 {
 		return pulled{}
 	}
 	head, tail, cases, ok := s.cases(v, set)
@@ -233,15 +233,24 @@ func (s *Solver) cases(v term.Value, set strset.Set) (head, tail term.Value, cas
 // opaque wraps a value to make it a free atom.
 var opaque = &term.Func{Name: "opaque", Eval: func(s string) string { return s }, Inverse: func(s string) (string, bool) { return s, true }}
 
-// inputsOf gives the inputs that a value depends on.
-func inputsOf(v term.Value) []*term.Input {
-	var inputs []*term.Input
-	for a := range v.Atoms() {
-		if in, ok := a.(*term.Input); ok {
-			inputs = append(inputs, in)
+// basesOf gives the inputs and the widened atoms that a value is made from.
+func basesOf(v term.Value) []term.Atom {
+	var bases []term.Atom
+	seen := map[string]bool{}
+	for queue := []term.Value{v}; len(queue) > 0; queue = queue[1:] {
+		for _, p := range queue[0].Parts() {
+			if p.Atom == nil || seen[p.Atom.Key()] {
+				continue
+			}
+			seen[p.Atom.Key()] = true
+			if call, ok := p.Atom.(*term.Call); ok && call.Func == opaque || p.Atom.Operands() == nil {
+				bases = append(bases, p.Atom)
+			} else {
+				queue = append(queue, p.Atom.Operands()...)
+			}
 		}
 	}
-	return inputs
+	return bases
 }
 
 // firstSelect gives an outermost select of a value, or nil.

@@ -3,10 +3,7 @@ package explore
 import (
 	"math"
 	"net/netip"
-	"path"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
@@ -39,7 +36,7 @@ type Scenario struct {
 
 // All gives the class of all the requests of a scenario. It takes questions only through [Class.Split].
 func (s *Solver) All(scenario *Scenario) *Class {
-	return &Class{Solver: s, scenario: scenario, chosen: map[[2]string]int{}}
+	return &Class{Solver: s, scenario: scenario}
 }
 
 // Under gives the same class in a scenario with other facts.
@@ -215,84 +212,4 @@ func (c *Class) Password(_ *model.Config, _, authorization term.Value, nth int) 
 		c.Assume(authorization, c.setOf(basicCredentials))
 	}
 	return accepted, nil
-}
-
-type fileKey struct {
-	config *model.Config
-	path   string
-}
-
-func (s *Solver) inTree(m *model.Config, name string) term.FileKind {
-	key := fileKey{m, name}
-	kind, ok := s.files[key]
-	if !ok {
-		kind = eval.FileKind(m, nil, name)
-		s.files[key] = kind
-	}
-	return kind
-}
-
-var fileKinds = term.NewTable(term.Entry{Text: string(term.Regular), Arm: 0}, term.Entry{Text: string(term.Folder), Arm: 1})
-
-// File implements [eval.World]. Whatever the tree does not have is a free fact, which both configs share.
-func (c *Class) File(m *model.Config, name term.Value) (term.FileKind, error) {
-	if disputed := c.scenario.Disputed; disputed != nil {
-		if arm := c.choose(mergeSlashes.Call(name), disputed); arm != term.NoArm {
-			if kind := c.inTree(m, disputed.Entries[arm].Text); kind != term.Absent {
-				return kind, nil
-			}
-		}
-	}
-	sample, _ := c.sample(name)
-	if kind := c.inTree(m, sample); kind != term.Absent && c.Always(name, c.space.Literals(sample)) {
-		return kind, nil
-	}
-	facts := c.fileFacts()
-	for _, known := range facts {
-		if known.path.Identical(name) {
-			return known.kind, nil
-		}
-	}
-	for _, known := range facts {
-		if other, _ := c.sample(known.path); path.Clean(other) == path.Clean(sample) && c.SamePath(known.path, name) {
-			return known.kind, nil
-		}
-	}
-	kind := term.Absent
-	if arm := c.chooseInTurn(term.KindOf(name), fileKinds); arm != term.NoArm {
-		kind = term.FileKind(fileKinds.Entries[arm].Text)
-	}
-	if kind == term.Regular {
-		c.Assume(name, c.space.Suffixes("/").Not())
-	}
-	fact := fileFact{name, kind}
-	if slices.ContainsFunc(facts, func(known fileFact) bool { return known.rulesOut(fact) || fact.rulesOut(known) }) {
-		c.impossible = true
-	}
-	return kind, nil
-}
-
-type fileFact struct {
-	path term.Value
-	kind term.FileKind
-}
-
-func (c *Class) fileFacts() []fileFact {
-	var facts []fileFact
-	for _, b := range c.bounds {
-		if file, ok := b.atom.(*term.File); ok {
-			facts = append(facts, fileFact{file.Path, term.FileKind(b.member.text)})
-		}
-	}
-	return facts
-}
-
-// rulesOut reports whether the other file would lie inside this one, which is not a folder.
-func (f fileFact) rulesOut(other fileFact) bool {
-	if f.kind == term.Folder || other.kind == term.Absent {
-		return false
-	}
-	x, y := withoutCommonStart(slices.Clone(f.path.Parts()), slices.Clone(other.path.Parts()))
-	rest := term.FromParts(y).Parts()
-	return term.FromParts(x).IsEmpty() && len(rest) > 0 && strings.HasPrefix(rest[0].Text, "/")
 }

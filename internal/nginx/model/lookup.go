@@ -65,6 +65,13 @@ func (b *builder) lookup(d *syntax.Directive) (*Lookup, error) {
 	return l, nil
 }
 
+// ReadsVariables reports whether some value has a variable. Captures do not count.
+func (l *Lookup) ReadsVariables() bool {
+	return slices.ContainsFunc(append(slices.Clip(l.Values), l.Default), func(t Template) bool {
+		return slices.ContainsFunc(t.Pieces, func(p arg.Piece) bool { return p.Variable != "" })
+	})
+}
+
 // arm gives the arm of a line's value. Lines with the same value share one.
 func (l *Lookup) arm(line *syntax.Directive, parse func(*syntax.Directive, string) Template) int {
 	text := argument(line, 0)

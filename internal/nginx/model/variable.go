@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,9 @@ type Variable struct {
 
 	digest *Digest
 }
+
+// Digest covers the definition of a variable that some directive reads.
+func (v *Variable) Digest() Digest { return *cmp.Or(v.digest, new(Digest)) }
 
 // defineVariables finds every variable first, because one may be used before its definition.
 func (b *builder) defineVariables(http []*syntax.Directive) {
