@@ -27,6 +27,8 @@ import (
 const (
 	// maxStepsPerServer bounds the classes of one server, so that one that explodes leaves the rest decided.
 	maxStepsPerServer = 10_000_000
+	// maxLoopSteps bounds the rewrite loops of a server that is already known to differ.
+	maxLoopSteps = 300_000
 	// maxSteps bounds a whole comparison to a minute or two.
 	maxSteps = 60_000_000
 )

@@ -55,7 +55,7 @@ func hidesOutcome(d *model.Doubt) bool { return d.Kind == model.Opaque || d.Kind
 
 func sameLocations(a, b *eval.Effect) bool {
 	return len(a.Scopes) == len(b.Scopes) &&
-		slices.EqualFunc(a.Locations, b.Locations, func(x, y *model.Location) bool { return x.Digest == y.Digest })
+		slices.EqualFunc(a.Locations, b.Locations, func(x, y *model.Location) bool { return x.Own == y.Own })
 }
 
 // compareFields reports whether some difference has a witness.

@@ -20,13 +20,33 @@ type focus struct {
 	relevant strset.Set
 	// leading holds those locations of the first server. Nil stands for no location matching.
 	leading map[*model.Location]bool
+	// namesEdited says that the named locations differ.
+	namesEdited bool
 }
 
-// narrow makes a run end as soon as it is seen to need no look. Without a focus, every run does.
-func (f *focus) narrow(class *explore.Class, opts eval.Options) eval.Options {
+// A guide follows one run through the first config, for as long as the second is sure to do the same.
+type guide struct {
+	*focus
+	class *explore.Class
+	// parted says that the second config may have taken another turn.
+	parted bool
+}
+
+func (g *guide) Searching(uri term.Value) (goOn bool) {
+	if g.parted = g.parted || g.class.In(uri, g.edited); g.parted {
+		return true
+	}
+	return g.class.In(uri, g.relevant)
+}
+
+func (g *guide) Found(l *model.Location) (goOn bool) { return g.parted || g.leading[l] }
+
+func (g *guide) Jumping() { g.parted = g.parted || g.namesEdited }
+
+// guided makes a run end as soon as it is seen to need no look. Without a focus, every run needs one.
+func (f *focus) guided(class *explore.Class, opts eval.Options) eval.Options {
 	if f != nil {
-		opts.SkipURI = func(uri term.Value) bool { return !class.In(uri, f.relevant) }
-		opts.SkipLocation = func(uri term.Value, l *model.Location) bool { return !f.leading[l] && !class.In(uri, f.edited) }
+		opts.Guide = &guide{focus: f, class: class}
 	}
 	return opts
 }
@@ -34,27 +54,45 @@ func (f *focus) narrow(class *explore.Class, opts eval.Options) eval.Options {
 func locationRules(ls *model.Locations) (static, regexes []rule) {
 	if ls.Static != nil {
 		for _, e := range ls.Static.Entries {
-			static = append(static, rule{e, ls.ByStatic[e.Arm].Digest})
+			static = append(static, rule{e, ls.ByStatic[e.Arm].Own})
 		}
 	}
 	if ls.Regexes != nil {
 		for _, e := range ls.Regexes.Entries {
-			regexes = append(regexes, rule{e, ls.ByRegex[e.Arm].Digest})
+			regexes = append(regexes, rule{e, ls.ByRegex[e.Arm].Own})
 		}
 	}
 	return static, regexes
 }
 
+// editedURIs gives a set outside which two sets of locations lead to locations with equal digests.
+func (c *comparison) editedURIs(before, after *model.Locations) strset.Set {
+	staticBefore, regexesBefore := locationRules(before)
+	staticAfter, regexesAfter := locationRules(after)
+	sets := []strset.Set{c.patterns(slices.Concat(unmatched(staticBefore, staticAfter), reordered(regexesBefore, regexesAfter)))}
+	twins := map[model.Digest][]*model.Location{}
+	for _, l := range after.All {
+		twins[l.Own] = append(twins[l.Own], l)
+	}
+	for _, l := range before.All {
+		for _, twin := range twins[l.Own] {
+			if twin.Digest != l.Digest {
+				sets = append(sets, c.urisOf(before, l).And(c.editedURIs(&l.Nested, &twin.Nested)))
+			}
+		}
+	}
+	return c.solver.Space().Any(sets...)
+}
+
 func (c *comparison) focusOn(before, after *model.Server) *focus {
-	staticBefore, regexesBefore := locationRules(&before.Locations)
-	staticAfter, regexesAfter := locationRules(&after.Locations)
-	edited := c.patterns(slices.Concat(unmatched(staticBefore, staticAfter), reordered(regexesBefore, regexesAfter)))
+	edited := c.editedURIs(&before.Locations, &after.Locations)
 	f := &focus{edited: edited, relevant: edited, leading: map[*model.Location]bool{}}
 
 	relevantNames := map[string]bool{}
 	for _, l := range slices.Concat(before.Named, after.Named) {
 		b, a := firstNamed(before, l.Path), firstNamed(after, l.Path)
 		relevantNames[l.Path] = b == nil || a == nil || b.Digest != a.Digest
+		f.namesEdited = f.namesEdited || relevantNames[l.Path]
 	}
 	all := slices.Concat(before.Locations.All, before.Named, []*model.Location{nil})
 	exits := make([]exits, len(all))

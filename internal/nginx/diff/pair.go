@@ -8,6 +8,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/explore"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
 	"github.com/ngxproof/ngxproof/internal/strset"
 )
@@ -70,16 +71,16 @@ func (c *comparison) options(p *pair) eval.Options {
 // compareRequests compares the classes in which no backend answers X-Accel-Redirect.
 //
 // The rounds of a rewrite loop multiply classes and seldom show anything new. So they are left for last,
-// and are followed to their end only if there is still something to prove.
+// and get the whole budget only if there is still something to prove.
 func (c *comparison) compareRequests(p *pair, f *focus) error {
 	type loop struct {
 		class *explore.Class
-		at    *model.Location
+		at    *syntax.Directive
 	}
 	var loops []loop
 	compare := func(class *explore.Class, opts eval.Options) error {
 		return class.Split(func(class *explore.Class) bool {
-			before := eval.Class(c.before, class, p.scenario.Socket, f.narrow(class, opts))
+			before := eval.Class(c.before, class, p.scenario.Socket, f.guided(class, opts))
 			if before.Skipped || class.Impossible() {
 				return true
 			}
@@ -97,15 +98,23 @@ func (c *comparison) compareRequests(p *pair, f *focus) error {
 	}
 	cut := c.options(p)
 	cut.CutLoops = true
-	err := compare(p.class.Under(&p.scenario), cut)
+	if err := compare(p.class.Under(&p.scenario), cut); err != nil {
+		return err
+	}
+	reserve := 0
+	if p.reported {
+		reserve = max(0, c.solver.Steps-maxLoopSteps)
+	}
+	c.solver.Steps -= reserve
 	for _, l := range loops {
-		if p.reported {
-			c.doubt(finding.Unknown{Reason: "requests that are rewritten to this location again and again were not followed", Pos: l.at.Block.Pos}, place{host: p.host.text, paths: l.class.Paths()})
-		} else if err == nil {
-			err = compare(l.class, c.options(p))
+		if compare(l.class, c.options(p)) != nil {
+			c.doubt(finding.Unknown{Reason: "this directive can change a URI again and again, in too many ways to compare them all", Pos: l.at.Pos}, everywhere(p.host.text))
+			p.reported = true
+			break
 		}
 	}
-	return err
+	c.solver.Steps = max(c.solver.Steps, 0) + reserve
+	return nil
 }
 
 // compareAccel compares the classes in which the first backend sends the request on. Any location that
@@ -116,7 +125,7 @@ func (c *comparison) compareAccel(p *pair, f *focus) error {
 		return nil
 	}
 	scenario, stop := p.scenario, c.options(p)
-	// A loop that is cut here has been reported already.
+	// Only a proof needs the loops that follow an X-Accel-Redirect.
 	follow := c.options(p)
 	follow.CutLoops = p.reported
 	scenario.Accel, stop.StopAtAccel, stop.CutLoops = true, true, p.reported

@@ -50,17 +50,25 @@ type Options struct {
 	// AnySNI leaves out the TLS settings, and asks which server the SNI names only if that can matter
 	// to anything else.
 	AnySNI bool
-	// SkipURI and SkipLocation can end the run before and after its first search for a location. The
-	// location is nil if there is none.
-	SkipURI      func(uri term.Value) bool
-	SkipLocation func(uri term.Value, l *model.Location) bool
-	// CutLoops ends the run when it goes round a loop of rewrites for the third time.
+	// Guide, if set, can end the run early.
+	Guide Guide
+	// CutLoops ends the run when one directive changes a URI that is not constant for the second time.
 	CutLoops bool
 	// StopAtAccel ends the run where it would follow an X-Accel-Redirect.
 	StopAtAccel bool
 	// UpstreamNames gives the name to use for an upstream's members in the default proxy_redirect, so
 	// that renaming an upstream changes nothing there.
 	UpstreamNames map[string]string
+}
+
+// A Guide is told of each turn that a request or subrequest takes, and says whether the rest of the run
+// is of interest.
+type Guide interface {
+	// Searching comes before the search for a location, and Found after it. The location may be nil.
+	Searching(uri term.Value) (goOn bool)
+	Found(*model.Location) (goOn bool)
+	// Jumping comes before a named location is looked up.
+	Jumping()
 }
 
 // An Effect is the outcome of a run, as terms.
@@ -79,10 +87,10 @@ type Effect struct {
 	Server    *model.Server
 	Scopes    []*model.Scope
 	Locations []*model.Location
-	// Skipped says that [Options.SkipURI] or [Options.SkipLocation] ended the run.
+	// Skipped says that the [Guide] ended the run.
 	Skipped bool
 	// Loop is set if [Options.CutLoops] did.
-	Loop *model.Location
+	Loop *syntax.Directive
 	// Carried is set if [Options.StopAtAccel] did: it is all that the request takes along.
 	Carried term.Value
 }
@@ -117,7 +125,9 @@ type run struct {
 	effect Effect
 
 	tracing bool
-	steps   []Step
+	// opaque says that the run has met code that we cannot read.
+	opaque bool
+	steps  []Step
 	// work counts expansions, against maxWork.
 	work int
 
@@ -136,13 +146,17 @@ type run struct {
 	headers []string
 	// vars holds the variables that were assigned or cached.
 	vars map[string]term.Value
+	// lastRead holds the last value of the others. It is kept only if an index has variables, and is
+	// used only while stale is set.
+	lastRead map[string]term.Value
+	stale    bool
 	// depth is how many variables are being computed, one inside the other.
 	depth int
 	// passwords lists the password files that were consulted.
 	passwords []string
 	// Each of these happens to the main request at most once.
-	searched, limited, reachedBackend, failed bool
-	main                                      *request
+	limited, reachedBackend, failed bool
+	main                            *request
 }
 
 // Class runs a class of requests.
@@ -152,6 +166,9 @@ func Class(m *model.Config, w World, socket Socket, opts Options) *Effect {
 
 func serve(x *run) *run {
 	x.vars, x.effect.Fields = map[string]term.Value{}, make(Fields, 32)
+	if x.model.IndexReadsVariables {
+		x.lastRead = map[string]term.Value{}
+	}
 	x.peer = x.world.Input(term.Client.Dim())
 	x.client = x.peer
 	r := newRequest(x, x.effect.Fields)
@@ -204,6 +221,7 @@ func (r *request) doubt(doubts ...*model.Doubt) {
 	for _, d := range doubts {
 		if d != nil && !slices.ContainsFunc(r.effect.Doubts, func(old *model.Doubt) bool { return *old == *d }) {
 			r.effect.Doubts = append(r.effect.Doubts, d)
+			r.opaque = r.opaque || d.Kind == model.Opaque
 		}
 	}
 }

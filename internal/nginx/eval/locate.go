@@ -1,7 +1,7 @@
 package eval
 
 import (
-	"slices"
+	"cmp"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
@@ -13,23 +13,19 @@ import (
 // findLocation chooses the location of the URI, and makes the checks that come before its script.
 func (r *request) findLocation() phase {
 	r.handler, r.uriChanged, r.scope = nil, false, r.server.Scope
-	canSkip := r.SkipURI != nil && !r.searched && r.effect.Locations == nil
-	if r.searched = true; canSkip && r.SkipURI(r.uri) {
-		r.effect.Skipped = true
-		return nil
-	}
-	if n := len(r.effect.Locations); n > 0 && r.name == "" && slices.Contains(r.effect.Locations[:n-1], r.effect.Locations[n-1]) {
-		// Each round of a loop nests the URI deeper in captures, until no test on it can be decided.
-		_, known := r.uri.Const()
-		if r.rounds++; r.CutLoops && r.rounds > 1 && !known {
-			r.effect.Loop = r.effect.Locations[n-1]
+	if r.looping {
+		if r.CutLoops && r.name == "" {
+			r.effect.Loop = r.changers[len(r.changers)-1]
 			return nil
 		}
-		r.uri = r.world.Widen(r.uri)
+		// Each round of a loop nests the URI deeper in captures, until no test on it can be decided.
+		r.uri, r.looping = r.world.Widen(r.uri), false
 	}
-	found, _ := r.search(&r.server.Locations)
-	if canSkip && r.SkipLocation(r.uri, found.Location) {
-		r.effect.Skipped = true
+	if r.Guide != nil && r.skipUnless(r.Guide.Searching(r.uri)) {
+		return nil
+	}
+	found := r.search(&r.server.Locations)
+	if r.Guide != nil && r.skipUnless(r.Guide.Found(found.Location)) {
 		return nil
 	}
 	if found.Location == nil {
@@ -60,41 +56,46 @@ func (r *request) findLocation() phase {
 	return (*request).rewrite
 }
 
-// search finds the location among some and those nested in them. A final one ends the whole search.
-func (r *request) search(ls *model.Locations) (found model.Match, final bool) {
-	tryRegexes := true
-	if i := r.choose(nil, r.uri, ls.Static); i != term.NoArm {
+// skipUnless ends a run that is of no interest. A subrequest or a doubt leaves more to come than the guide knows of.
+func (r *request) skipUnless(goOn bool) bool {
+	r.effect.Skipped = !goOn && r.name == "" && len(r.effect.Doubts) == 0
+	return r.effect.Skipped
+}
+
+// search finds the location of the URI. It gives none if no location matches.
+func (r *request) search(ls *model.Locations) model.Match {
+	found := r.searchFinal(ls)
+	if found.Location != nil {
+		return found
+	}
+	for i := r.choose(nil, r.uri, ls.Static); i != term.NoArm; i = r.choose(nil, r.uri, ls.Static) {
 		found = ls.ByStatic[i]
-		if found.AddSlash || found.Kind == arg.LocationExact {
-			return found, true
+		ls = &found.Nested
+	}
+	return found
+}
+
+// searchFinal looks for an exact or regex location, which wins over every prefix. The regexes inside
+// the longest prefix come before those beside it.
+func (r *request) searchFinal(ls *model.Locations) model.Match {
+	if i := r.choose(nil, r.uri, ls.Early); i != term.NoArm && i < len(ls.ByStatic) {
+		static := ls.ByStatic[i]
+		if static.AddSlash || static.Kind == arg.LocationExact {
+			return static
 		}
-		tryRegexes = found.Kind != arg.LocationPrefixNoRegex
-		inner, final := r.search(&found.Nested)
-		if final {
-			return inner, true
-		}
-		if inner.Location != nil {
-			found = inner
+		if inner := r.searchFinal(&static.Nested); inner.Location != nil || static.Kind == arg.LocationPrefixNoRegex {
+			return inner
 		}
 	}
-	if !tryRegexes {
-		return found, false
-	}
-	i, err := r.tryChoose(r.uri, ls.Regexes)
-	switch {
-	case err != nil && i == term.NoArm:
-		r.undecided(ls.ByRegex[0].Block, err.Error())
+	switch i, err := r.tryChoose(r.uri, ls.Regexes); {
 	case err != nil:
-		r.undecided(ls.ByRegex[i].Block, err.Error())
+		r.undecided(ls.ByRegex[max(i, 0)].Block, err.Error())
 	case i != term.NoArm:
 		l := ls.ByRegex[i]
 		r.matched(l.Regex, r.uri)
-		if inner, _ := r.search(&l.Nested); inner.Location != nil {
-			return inner, true
-		}
-		return model.Match{Location: l}, true
+		return model.Match{Location: cmp.Or(r.searchFinal(&l.Nested).Location, l)}
 	}
-	return found, false
+	return model.Match{}
 }
 
 func (r *request) noteLocation(l *model.Location) {

@@ -195,7 +195,7 @@ func (r *request) upstreamURI(pass *model.Pass, to destination) term.Value {
 	var prefix term.Value
 	rest := r.uri
 	if hasURI && !r.strayed {
-		prefix, rest = to.uri, term.Trim(r.uri, len(pass.Prefix), 0)
+		prefix, rest = to.uri, r.skip(r.uri, len(pass.Prefix))
 	}
 	escaped := r.escaping().path.Call(rest)
 	if !r.internal && pass.Protocol == model.Proxy {

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,8 +26,11 @@ type request struct {
 	handler  *syntax.Directive
 	captures *captures
 
-	// rounds counts the searches that followed a location which had been entered before.
-	changesLeft, rounds int
+	changesLeft int
+	// changers lists the directives that have made the URI a term, and looping says that the last one
+	// had done so before.
+	changers []*syntax.Directive
+	looping  bool
 	// uriChanged asks for a new search for the location.
 	uriChanged bool
 	// internal is set by any rewrite or internal redirect.
@@ -61,7 +65,8 @@ func newRequest(x *run, fields Fields) *request {
 }
 
 func (r *request) through(p phase) {
-	for p != nil {
+	// Nothing can be said of a class after code that we cannot read. One request goes on, to show the rest.
+	for p != nil && (r.tracing || !r.opaque) {
 		p = p(r)
 	}
 }
@@ -83,12 +88,21 @@ func (r *request) changeURI(d *syntax.Directive) bool {
 	return r.changesLeft >= 0
 }
 
+// setURI gives the request the URI that a directive has made.
+func (r *request) setURI(d *syntax.Directive, uri term.Value) {
+	_, known := uri.Const()
+	if r.uri, r.looping = uri, !known && d != nil && slices.Contains(r.changers, d); !known {
+		r.changers = append(r.changers, d)
+	}
+}
+
 // redirect starts the request again, in the same server, with another URI.
 func (r *request) redirect(d *syntax.Directive, uri, args term.Value) phase {
 	if !r.changeURI(d) {
 		return r.fail(500)
 	}
-	r.uri, r.args = uri, args
+	r.setURI(d, uri)
+	r.args = args
 	r.forgetModules()
 	r.internal, r.rewritten, r.strayed, r.uriAfterAlias = true, true, false, false
 	r.step(d, "internal redirect to %s", target{uri, args})
@@ -104,6 +118,9 @@ func (r *request) forgetModules() {
 func (r *request) jump(d *syntax.Directive, name term.Value) phase {
 	if !r.changeURI(d) || r.uri.IsEmpty() {
 		return r.fail(500)
+	}
+	if r.Guide != nil {
+		r.Guide.Jumping()
 	}
 	i := r.choose(d, name, r.server.ByName)
 	if i == term.NoArm {

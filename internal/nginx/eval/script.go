@@ -146,7 +146,7 @@ func (s *script) runRewrite(rw *model.Rewrite) (goOn bool) {
 		s.args = term.Value{}
 	}
 	s.step(d, "rewrite %s to %s", s.uri, target{uri, s.args})
-	if s.uri = uri; !s.isSet(d, uri) {
+	if s.setURI(d, uri); !s.isSet(d, uri) {
 		s.uri = term.Value{}
 		return s.answer(s.fail(500))
 	}

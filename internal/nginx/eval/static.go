@@ -20,7 +20,7 @@ func (r *request) path() (term.Value, bool) {
 	r.stepQuietly(root.Path.At)
 	switch base := r.expand(root.Path); {
 	case root.Replaces != model.WholeURI:
-		return term.Concat(base, term.Trim(r.uri, root.Replaces, 0)), true
+		return term.Concat(base, r.skip(r.uri, root.Replaces)), true
 	case r.uriAfterAlias:
 		return term.Concat(base, r.uri), true
 	default:
@@ -92,7 +92,7 @@ func (r *request) prefix(n int) term.Value {
 }
 
 func (r *request) withPrefix(n int, name term.Value) term.Value {
-	if name.Identical(term.Trim(r.uri, n, 0)) {
+	if name.Identical(r.skip(r.uri, n)) {
 		return r.uri
 	}
 	return term.Concat(r.prefix(n), name)
@@ -111,10 +111,7 @@ func (r *request) tryName(t model.Template) term.Value {
 	if !r.is(t.At, name, term.StartsWith(prefix)) {
 		return name
 	}
-	if parts := name.Parts(); len(parts) > 1 && parts[0].Value().Identical(r.uri) {
-		return term.Concat(term.Trim(r.uri, n, 0), term.FromParts(parts[1:]))
-	}
-	return term.Trim(name, n, 0)
+	return r.skip(name, n)
 }
 
 // lookedFor notes the first file that was not found.
@@ -205,7 +202,7 @@ func (r *request) sendFile(path term.Value) phase {
 func (r *request) index() phase {
 	d := r.scope.Origin("index")
 	for _, t := range r.scope.Index {
-		name := r.expand(t)
+		name := r.expandStale(t)
 		if r.is(d, name, startsWithSlash) {
 			return r.redirect(d, name, r.args)
 		}

@@ -215,6 +215,16 @@ func (r *request) cut(d *syntax.Directive, v term.Value, sep separator) (before,
 	return v, term.Value{}
 }
 
+// skip gives a value without its first n bytes. It takes them from the first part alone where that is
+// long enough, so that "$uri/index.html" loses its prefix in the same way as "$uri".
+func (r *request) skip(v term.Value, n int) term.Value {
+	parts := v.Parts()
+	if n > 0 && len(parts) > 1 && parts[0].Atom != nil && r.is(nil, parts[0].Value(), term.Matching(regexOf(`(?s)^.{`+strconv.Itoa(n)+`}`))) {
+		return term.Concat(term.Trim(parts[0].Value(), n, 0), term.FromParts(parts[1:]))
+	}
+	return term.Trim(v, n, 0)
+}
+
 // splitQuery splits a URI at its first question mark.
 func (r *request) splitQuery(d *syntax.Directive, v term.Value) (uri, args term.Value) {
 	uri, rest := r.cut(d, v, questionMark)

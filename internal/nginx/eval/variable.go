@@ -62,6 +62,13 @@ func (r *request) group(d *syntax.Directive, n int) term.Value {
 // expand gives the value of an argument.
 func (r *request) expand(t model.Template) term.Value { return r.expandEscaped(t, false) }
 
+// expandStale is expand for index, which alone does not refresh the variables that are never cached.
+func (r *request) expandStale(t model.Template) term.Value {
+	r.stale = true
+	defer func() { r.stale = false }()
+	return r.expand(t)
+}
+
 // expandEscaped is expand with the choice to escape captures, which nginx then does only for a
 // request whose own path was escaped.
 func (r *request) expandEscaped(t model.Template, escape bool) term.Value {
@@ -118,9 +125,14 @@ func (r *request) variable(d *syntax.Directive, name string) term.Value {
 		return r.defined(def)
 	}
 	if _, builtin := catalog.LookupVariable(name); builtin {
+		if v, ok := r.lastRead[name]; ok && r.stale {
+			return v
+		}
 		v := r.builtin(d, name)
 		if cachedWhileChanging(name) {
 			r.vars[name] = v
+		} else if r.lastRead != nil {
+			r.lastRead[name] = v
 		}
 		return v
 	}
@@ -191,6 +203,6 @@ func (r *request) isPure(t model.Template) bool {
 		}
 		_, builtin := catalog.LookupVariable(p.Variable)
 		fixedAddress := strings.HasSuffix(p.Variable, "remote_addr") && !r.model.LateRealIP
-		return !builtin || cachedWhileChanging(p.Variable) && !fixedAddress
+		return !builtin || r.lastRead != nil || cachedWhileChanging(p.Variable) && !fixedAddress
 	})
 }

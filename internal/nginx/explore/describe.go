@@ -41,6 +41,8 @@ func (c *Class) Paths() string {
 	// Paths that end in a newline, which "$" lets through, would hide what the others share.
 	if printable.Has(b.member.text) {
 		set = set.And(c.setOf(printable))
+	} else {
+		set = b.set
 	}
 	if _, ok := c.outlines[set]; !ok {
 		c.outlines[set] = c.outline(set)

@@ -39,6 +39,8 @@ type Config struct {
 	RequestHeaders, BackendHeaders []string
 	// ReadsSNI says that some value depends on the name in the TLS handshake.
 	ReadsSNI bool
+	// IndexReadsVariables says that some index directive has a variable.
+	IndexReadsVariables bool
 	// LateRealIP says that a location has real IP rules of its own, so that $remote_addr can change
 	// after it was first read.
 	LateRealIP bool

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
@@ -161,6 +162,15 @@ func (b *builder) digestScope(s *Scope) Digest {
 		}
 		digests = append(digests, digestStrings("end of headers"))
 	}
+	// These two depend on the location that they were written in.
+	if s.Root.Replaces != 0 {
+		digests = append(digests, digestStrings("alias", strconv.Itoa(s.Root.Replaces)))
+	}
+	for _, rule := range s.Redirects {
+		if rule.Default != nil {
+			digests = append(digests, digestStrings(rule.From.Prefix(), rule.To.Prefix()))
+		}
+	}
 	if s.Handler != nil {
 		digests = append(digests, digestStrings(s.Handler.Name))
 	}
@@ -179,7 +189,7 @@ func (b *builder) digestScope(s *Scope) Digest {
 }
 
 func (b *builder) digestLocation(l *Location) Digest {
-	digests := []Digest{digestStrings(l.Block.Args...), b.digestScope(l.Scope), digestLocations(l.Nested.All)}
+	digests := []Digest{digestStrings(l.Block.Args...), b.digestScope(l.Scope)}
 	if l.Except != nil {
 		digests = append(digests, b.digestScope(l.Except))
 	}

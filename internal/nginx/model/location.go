@@ -20,7 +20,8 @@ type Location struct {
 	// Both are nil without limit_except.
 	Methods *term.Table
 	Except  *Scope
-	Digest  Digest
+	// Own covers the location without those nested in it, and Digest with them.
+	Own, Digest Digest
 }
 
 // Locations are the locations of one block, other than the named ones.
@@ -29,6 +30,9 @@ type Locations struct {
 	// Static sends a path to the index of its [Match] in ByStatic.
 	Static   *term.Table
 	ByStatic []Match
+	// Early is Static, but with one arm, len(ByStatic), for all the prefixes that matter only if no
+	// regex matches. So n prefixes and m regexes make n+m classes, not n×m.
+	Early *term.Table
 	// Regexes sends a path to the index of its location in ByRegex.
 	Regexes *term.Table
 	ByRegex []*Location
@@ -95,9 +99,10 @@ func (b *builder) location(parent *Scope, d *syntax.Directive) (l *Location, err
 	}
 	l.Nested, _ = b.locations(l.Scope)
 	if l.Kind == arg.LocationRegex {
-		l.Nested.Static = nil // nginx builds no prefix tree inside a regex location.
+		l.Nested.Static, l.Nested.Early = nil, nil // nginx builds no prefix tree inside a regex location.
 	}
-	l.Digest = b.digestLocation(l)
+	l.Own = b.digestLocation(l)
+	l.Digest = sum(l.Own, digestLocations(l.Nested.All))
 	return l, nil
 }
 
@@ -112,7 +117,12 @@ func exceptedMethods(d *syntax.Directive) *term.Table {
 	return term.OneOf(slices.Compact(methods)...)
 }
 
-// index builds the tables. Either is nil if it would be empty.
+// canEndSearch reports whether some location here or deeper can win over a regex further out.
+func (ls *Locations) canEndSearch() bool {
+	return ls.Regexes != nil || ls.Early != nil && slices.ContainsFunc(ls.Early.Entries, func(e term.Entry) bool { return e.Arm < len(ls.ByStatic) })
+}
+
+// index builds the tables. Each is nil if it would be empty.
 func (ls *Locations) index() {
 	var static, regexes []term.Entry
 	add := func(match term.Match, path string, m Match) {
@@ -148,6 +158,14 @@ func (ls *Locations) index() {
 	}
 	if static != nil {
 		ls.Static = term.NewTable(static...)
+		early := slices.Clone(static)
+		for i, m := range ls.ByStatic {
+			stopsRegexes := m.Kind == arg.LocationPrefixNoRegex && regexes != nil
+			if early[i].Match == term.Prefix && !stopsRegexes && !m.Nested.canEndSearch() {
+				early[i].Arm = len(static)
+			}
+		}
+		ls.Early = term.NewTable(early...)
 	}
 	if regexes != nil {
 		ls.Regexes = term.NewTable(regexes...)

@@ -37,6 +37,7 @@ func readIndex(b *builder, s *Scope, directives []*syntax.Directive) error {
 	s.Index = nil
 	for _, d := range directives {
 		for _, name := range d.Args {
+			b.IndexReadsVariables = b.IndexReadsVariables || strings.Contains(name, "$")
 			s.Index = append(s.Index, b.template(d, name))
 		}
 	}

@@ -1,0 +1,84 @@
+package diff_test
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/diff"
+	"github.com/ngxproof/ngxproof/internal/nginx/generate"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first mutant; the others follow it")
+	mutants   = flag.Uint64("mutants", 40, "how many configs to generate and edit")
+)
+
+// TestClassesCoverWhatOneRequestShows holds the symbolic runs to the concrete ones: when a config is
+// edited, each request whose outcome changes must have been reported, as changed or as unknown.
+func TestClassesCoverWhatOneRequestShows(t *testing.T) {
+	verdicts, changed := map[string]int{}, 0
+	for seed := *firstSeed; seed < *firstSeed+*mutants; seed++ {
+		before := generate.New(seed)
+		after := generate.Mutate(before, seed)
+		res, err := diff.Compare(t.Context(), model.Build(before.Tree(), catalog.Newest), model.Build(after.Tree(), catalog.Newest), diff.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		verdicts[verdictOf(res)]++
+		reported := len(res.Changes)
+		for _, req := range slices.Concat(before.Requests(seed, 150), after.Requests(seed+1, 150), res.Equal) {
+			change, err := res.Classify(req)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if change != nil {
+				changed++
+			}
+			if len(res.Changes) > reported && len(res.Unknown) == 0 {
+				witness, _ := json.Marshal(req)
+				t.Errorf("seed %d: none of %d changes holds %s, which differs in %v because of %v\n%s",
+					seed, reported, witness, change.Fields, change.Causes, lineDiff(before.Text(), after.Text()))
+				break
+			}
+		}
+	}
+	t.Logf("verdicts %v, %d changed requests", verdicts, changed)
+	if changed == 0 || verdicts["unknown"]*4 > int(*mutants) {
+		t.Errorf("the test proves little: verdicts %v, %d changed requests", verdicts, changed)
+	}
+}
+
+func verdictOf(res *diff.Result) string {
+	switch {
+	case len(res.Changes) > 0:
+		return "changed"
+	case len(res.Unknown) > 0:
+		return "unknown"
+	}
+	return "equivalent"
+}
+
+// lineDiff shows a config with the one stretch of lines that an edit replaced.
+func lineDiff(before, after string) string {
+	b, a := strings.Split(before, "\n"), strings.Split(after, "\n")
+	start, end := 0, 0
+	for start < min(len(b), len(a)) && b[start] == a[start] {
+		start++
+	}
+	for start+end < min(len(b), len(a)) && b[len(b)-1-end] == a[len(a)-1-end] {
+		end++
+	}
+	var text strings.Builder
+	for i, part := range [][]string{b[:start], b[start : len(b)-end], a[start : len(a)-end], b[len(b)-end:]} {
+		for _, line := range part {
+			fmt.Fprintf(&text, "%c%s\n", " -+ "[i], line)
+		}
+	}
+	return text.String()
+}
