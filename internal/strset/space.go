@@ -77,6 +77,9 @@ func NewSpace() *Space {
 	return sp
 }
 
+// Steps gives how much work the Space has done so far. A step is about one look-up in a table.
+func (sp *Space) Steps() int { return sp.steps }
+
 // trim drops the caches if they have grown too large. The sets that callers
 // hold stay valid; they only cease to be shared with those made later.
 func (sp *Space) trim() {

@@ -44,6 +44,7 @@ func (r *Result) evaluate(req traffic.Request) *Change {
 		return nil
 	}
 	c := &Change{Witness: req, Before: before.Outcome, After: after.Outcome, Fields: fields, Causes: r.blame.causes(before, after, fields)}
+	c.course = courseOf(before.Effect, after.Effect)
 	c.kind, c.Summary = summarise(before, after, fields)
 	c.rarity, c.Odd = rarity(req, before, after)
 	return c

@@ -25,10 +25,11 @@ import (
 )
 
 const (
-	// maxStepsPerServer bounds the classes of one server, so that one that explodes leaves the rest decided.
-	maxStepsPerServer = 10_000_000
-	// maxLoopSteps bounds the rewrite loops of a server that is already known to differ.
-	maxLoopSteps = 300_000
+	// A server may spend some seconds, and more for each location. One that explodes then leaves the rest decided.
+	stepsPerServer   = 3_000_000
+	stepsPerLocation = 30_000
+	// stepsForRewrites is the least that a server which is known to differ may spend on rewritten requests.
+	stepsForRewrites = 600_000
 	// maxSteps bounds a whole comparison to a minute or two.
 	maxSteps = 60_000_000
 )
@@ -65,6 +66,7 @@ type Change struct {
 	Fields []string
 	Causes []Cause
 
+	course string
 	kind   kind
 	rarity int
 	where  extent
@@ -179,9 +181,9 @@ func (c *comparison) compareUnmodelled() {
 	}
 }
 
-// withBudget runs a search. If that is given up, all of its requests are unknown.
-func (c *comparison) withBudget(host string, at source.Pos, search func() error) {
-	granted := min(maxStepsPerServer, c.stepsLeft)
+// withBudget runs a search through some number of locations or servers. If that is given up, all of its requests are unknown.
+func (c *comparison) withBudget(host string, at source.Pos, size int, search func() error) {
+	granted := min(stepsPerServer+size*stepsPerLocation, c.stepsLeft)
 	c.solver.Steps = granted
 	err := search()
 	c.stepsLeft -= granted - max(c.solver.Steps, 0)

@@ -17,6 +17,8 @@ import (
 const (
 	// maxSearches bounds the classes of one suspect in which a witness, or a plainer one, is looked for.
 	maxSearches = 4
+	// maxMisses bounds the thorough searches that may fail in a pair that is already reported.
+	maxMisses = 6
 	// maxEqual bounds the members of equal classes that are kept for nginx to check.
 	maxEqual = 32
 )
@@ -24,17 +26,18 @@ const (
 // A suspect is two unequal terms for one field, at the end of one course through each config. Many
 // classes can share it, and one witness does for all.
 type suspect struct {
-	course   string
-	unknown  finding.Unknown
-	where    extent
-	searches int
-	change   *Change
+	// course ends with the field.
+	course, field string
+	unknown       finding.Unknown
+	where         extent
+	searches      int
+	change        *Change
 }
 
 // compareEffects compares what the two configs do to a class on which each takes one course.
 func (c *comparison) compareEffects(p *pair, class *explore.Class, before, after *eval.Effect) {
 	doubts := slices.Concat(after.Doubts, before.Doubts)
-	if class.Impossible() || before.Loop != nil || after.Loop != nil || p.sameEntry && sameLocations(before, after) && !slices.ContainsFunc(doubts, canJump) {
+	if class.Impossible() || before.Cut != nil || after.Cut != nil || p.sameEntry && sameLocations(before, after) && !slices.ContainsFunc(doubts, canJump) {
 		return
 	}
 	changed := false
@@ -60,7 +63,7 @@ func sameLocations(a, b *eval.Effect) bool {
 
 // compareFields reports whether some difference has a witness.
 func (c *comparison) compareFields(p *pair, class *explore.Class, before, after *eval.Effect) (changed bool) {
-	course, proved := courseOf(before)+"|"+courseOf(after), true
+	course, proved := courseOf(before, after), true
 	var shown []string // the fields that an ordinary witness of this very class differs in
 	for _, f := range c.unequalFields(before, after) {
 		if slices.Contains(shown, f.String()) {
@@ -75,7 +78,7 @@ func (c *comparison) compareFields(p *pair, class *explore.Class, before, after 
 				return true
 			}
 			proved = false
-			c.pursue(s, part, place{p.host.text, part.Paths(), before.Fields[eval.BackendName.Field()].Key()})
+			c.pursue(p, s, part, place{p.host.text, part.Paths(), before.Fields[eval.BackendName.Field()].Key()})
 			return true
 		})
 		if s.change != nil {
@@ -83,10 +86,10 @@ func (c *comparison) compareFields(p *pair, class *explore.Class, before, after 
 			if s.change.Odd == "" {
 				shown = append(shown, s.change.Fields...)
 			}
-			// The whole class is reported, and the fields that are left matter less.
-			if whole && s.change.Odd == "" && f.Group <= eval.BackendName {
-				break
-			}
+		}
+		// The whole class is reported, as changed or as unknown, and the fields that are left matter less.
+		if whole && f.Group <= eval.BackendName {
+			break
 		}
 	}
 	if proved {
@@ -95,13 +98,16 @@ func (c *comparison) compareFields(p *pair, class *explore.Class, before, after 
 	return changed
 }
 
-// courseOf identifies the blocks that a run went through, however often it looped.
-func courseOf(e *eval.Effect) string {
+// courseOf identifies the blocks that two runs went through, however often they looped.
+func courseOf(before, after *eval.Effect) string {
 	var b strings.Builder
-	for i, s := range e.Scopes {
-		if slices.Index(e.Scopes, s) == i {
-			b.WriteString(s.Block.Pos.String() + " ")
+	for _, e := range []*eval.Effect{before, after} {
+		for i, s := range e.Scopes {
+			if slices.Index(e.Scopes, s) == i {
+				b.WriteString(s.Block.Pos.String() + " ")
+			}
 		}
+		b.WriteString("| ")
 	}
 	return b.String()
 }
@@ -145,7 +151,7 @@ func (c *comparison) suspect(course string, f eval.Field, before, after term.Val
 	course += f.String()
 	key := course + before.Key() + after.Key()
 	if c.suspects[key] == nil {
-		c.suspects[key] = &suspect{course: course, unknown: finding.Unknown{
+		c.suspects[key] = &suspect{course: course, field: f.String(), unknown: finding.Unknown{
 			Reason: "the model can neither prove that " + f.String() + " stays the same nor find a request where it does not",
 			Pos:    lastBlock(effects),
 		}}
@@ -163,27 +169,23 @@ func lastBlock(effects []*eval.Effect) source.Pos {
 }
 
 // pursue looks in one class for a witness of a suspect, unless it has a good one.
-func (c *comparison) pursue(s *suspect, class *explore.Class, where place) {
+func (c *comparison) pursue(p *pair, s *suspect, class *explore.Class, where place) {
 	if s.searches < maxSearches && (s.change == nil || s.change.rarity > 1) {
-		var found *Change
-		_, ok := class.Witness(func(req traffic.Request) bool {
-			found = c.evaluate(req)
-			return found != nil
-		})
-		if ok {
+		thorough := c.explained[s.course] == nil && p.misses < maxMisses
+		if found := c.search(s, class, thorough); found != nil {
 			s.searches++
-			found = c.record(found)
-			found.where.add(where)
-			if s.change == nil || found.rarity < s.change.rarity {
-				s.change = found
+			if found = c.record(found); s.change == nil || found.rarity < s.change.rarity {
+				s.change, c.explained[s.course] = found, found
 			}
-			c.explained[s.course] = s.change
+			found.where.add(where)
 			return
 		}
 		if class.Unspellable() {
 			return
 		}
-		s.searches++
+		if s.searches++; thorough && p.reported {
+			p.misses++
+		}
 	}
 	switch {
 	case s.change != nil:
@@ -196,15 +198,30 @@ func (c *comparison) pursue(s *suspect, class *explore.Class, where place) {
 	}
 }
 
+// search finds a request that shows a suspect: a member of the class, or another that takes the same
+// course and differs in the same field.
+func (c *comparison) search(s *suspect, class *explore.Class, thorough bool) (found *Change) {
+	class.Witness(thorough, func(req traffic.Request, isMember bool) bool {
+		if change := c.evaluate(req); change != nil && (isMember || slices.Contains(change.Fields, s.field) && change.course+s.field == s.course) {
+			found = change
+		}
+		return found != nil
+	})
+	return found
+}
+
 // keepEqual keeps a member of the first equal class on each course.
 func (c *comparison) keepEqual(class *explore.Class, course string) {
 	if len(c.Equal) >= maxEqual || c.touched[course] {
 		return
 	}
 	c.touched[course] = true
-	if req, ok := class.Member(); ok {
-		c.Equal = append(c.Equal, req)
-	}
+	class.Witness(false, func(req traffic.Request, isMember bool) bool {
+		if isMember {
+			c.Equal = append(c.Equal, req)
+		}
+		return isMember
+	})
 }
 
 // doubted is the requests that one line leaves unknown.

@@ -38,7 +38,7 @@ func (c *comparison) exitsOf(s *model.Server, outer *model.Location) exits {
 		x.scope(s.Scope, x.space.All())
 		return x.exits
 	}
-	for l := range within(outer) {
+	for l := range outer.Within {
 		// held are the URIs that a request can have when its file is looked for.
 		held := x.space.All()
 		switch {

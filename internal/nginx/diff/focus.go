@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
@@ -118,7 +117,7 @@ func (c *comparison) focusOn(before, after *model.Server) *focus {
 		f.relevant = f.relevant.Or(fresh)
 	}
 	for _, l := range before.Locations.All {
-		for inner := range within(l) {
+		for inner := range l.Within {
 			f.leading[inner] = f.leading[l]
 		}
 	}
@@ -151,16 +150,4 @@ func firstNamed(s *model.Server, name string) *model.Location {
 		return s.Named[i]
 	}
 	return nil
-}
-
-// within yields a location and all that are nested in it.
-func within(l *model.Location) iter.Seq[*model.Location] {
-	return func(yield func(*model.Location) bool) {
-		for stack := []*model.Location{l}; len(stack) > 0; {
-			top := stack[len(stack)-1]
-			if stack = append(stack[:len(stack)-1], top.Nested.All...); !yield(top) {
-				return
-			}
-		}
-	}
 }

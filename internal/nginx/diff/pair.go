@@ -23,6 +23,10 @@ type pair struct {
 	sameEntry bool
 	// reported says that some of their requests have been found changed or unknown.
 	reported bool
+	// exhausted says that all of them have been reported as unknown, for want of steps.
+	exhausted bool
+	// misses counts the thorough searches for a witness that have failed since.
+	misses int
 }
 
 func (p *pair) servers() []*model.Server {
@@ -36,7 +40,7 @@ func (c *comparison) comparePair(p *pair) {
 	if p.sameEntry {
 		f = c.focusOn(p.before, p.after)
 	}
-	c.withBudget(p.host.text, p.servers()[0].Block.Pos, func() error {
+	c.withBudget(p.host.text, p.servers()[0].Block.Pos, p.servers()[0].Size, func() error {
 		if err := c.compareRequests(p, f); err != nil {
 			return err
 		}
@@ -68,67 +72,76 @@ func (c *comparison) options(p *pair) eval.Options {
 	return eval.Options{AnySNI: p.scenario.FreeSNI, UpstreamNames: c.upstreamNames}
 }
 
+// A postponed is a class whose comparison was cut short at a directive that changes the URI.
+type postponed struct {
+	class *explore.Class
+	at    *syntax.Directive
+}
+
 // compareRequests compares the classes in which no backend answers X-Accel-Redirect.
 //
-// The rounds of a rewrite loop multiply classes and seldom show anything new. So they are left for last,
-// and get the whole budget only if there is still something to prove.
+// Each rewrite can lead to every location again, so classes multiply with the rewrites that a request
+// meets. They are taken in that order: if the budget ends, it is the oddest that stay unknown.
 func (c *comparison) compareRequests(p *pair, f *focus) error {
-	type loop struct {
-		class *explore.Class
-		at    *syntax.Directive
+	queue, opts := []postponed{{class: p.class.Under(&p.scenario)}}, c.options(p)
+	reserve, granted := 0, c.solver.Steps
+	defer func() { c.solver.Steps += reserve }()
+	for len(queue) > 0 {
+		if opts.MaxSearches++; opts.MaxSearches > 1 && p.reported && reserve == 0 {
+			// Nothing is left to prove, so the rewritten requests get little more than the others took.
+			reserve = max(0, c.solver.Steps-stepsForRewrites-2*(granted-c.solver.Steps))
+			c.solver.Steps -= reserve
+		}
+		var next []postponed
+		for _, item := range queue {
+			cut, err := c.compareClass(p, item.class, f, opts)
+			if err != nil && item.at != nil {
+				c.doubt(finding.Unknown{Reason: "this directive changes the URI in too many ways to compare them all", Pos: item.at.Pos}, everywhere(p.host.text))
+				p.reported, p.exhausted, c.solver.Steps = true, true, 0
+				return nil
+			} else if err != nil {
+				return err
+			}
+			next = append(next, cut...)
+		}
+		queue = next
 	}
-	var loops []loop
-	compare := func(class *explore.Class, opts eval.Options) error {
-		return class.Split(func(class *explore.Class) bool {
-			before := eval.Class(c.before, class, p.scenario.Socket, f.guided(class, opts))
-			if before.Skipped || class.Impossible() {
-				return true
-			}
-			after := before
-			if before.Loop == nil {
-				after = eval.Class(c.after, class, p.scenario.Socket, opts)
-			}
-			if after.Loop != nil {
-				loops = append(loops, loop{class, after.Loop})
+	return nil
+}
+
+func (c *comparison) compareClass(p *pair, class *explore.Class, f *focus, opts eval.Options) (cut []postponed, err error) {
+	err = class.Split(func(class *explore.Class) bool {
+		before := eval.Class(c.before, class, p.scenario.Socket, f.guided(class, opts))
+		switch {
+		case before.Skipped || class.Impossible():
+		case before.Cut != nil:
+			cut = append(cut, postponed{class, before.Cut})
+		default:
+			if after := eval.Class(c.after, class, p.scenario.Socket, opts); after.Cut != nil {
+				cut = append(cut, postponed{class, after.Cut})
 			} else {
 				c.compareEffects(p, class, before, after)
 			}
-			return true
-		})
-	}
-	cut := c.options(p)
-	cut.CutLoops = true
-	if err := compare(p.class.Under(&p.scenario), cut); err != nil {
-		return err
-	}
-	reserve := 0
-	if p.reported {
-		reserve = max(0, c.solver.Steps-maxLoopSteps)
-	}
-	c.solver.Steps -= reserve
-	for _, l := range loops {
-		if compare(l.class, c.options(p)) != nil {
-			c.doubt(finding.Unknown{Reason: "this directive can change a URI again and again, in too many ways to compare them all", Pos: l.at.Pos}, everywhere(p.host.text))
-			p.reported = true
-			break
 		}
-	}
-	c.solver.Steps = max(c.solver.Steps, 0) + reserve
-	return nil
+		return true
+	})
+	return cut, err
 }
 
 // compareAccel compares the classes in which the first backend sends the request on. Any location that
 // passes can lead to any other, so it goes on only once from each distinct state.
 func (c *comparison) compareAccel(p *pair, f *focus) error {
 	targets := c.accelTargets(p)
-	if targets == c.solver.Space().None() {
+	if targets == c.solver.Space().None() || p.exhausted {
 		return nil
 	}
 	scenario, stop := p.scenario, c.options(p)
-	// Only a proof needs the loops that follow an X-Accel-Redirect.
+	scenario.Accel, stop.StopAtAccel = true, true
 	follow := c.options(p)
-	follow.CutLoops = p.reported
-	scenario.Accel, stop.StopAtAccel, stop.CutLoops = true, true, p.reported
+	if p.reported {
+		// Only a proof needs the chains of rewrites around an X-Accel-Redirect.
+		stop.MaxSearches, follow.MaxSearches = 1, 3
+	}
 	seen := map[string]bool{}
 	var inner error
 	outer := p.class.Under(&scenario).Split(func(class *explore.Class) bool {
@@ -168,13 +181,11 @@ func (c *comparison) accelTargets(p *pair) strset.Set {
 	case !p.reported:
 		return c.solver.Space().All()
 	}
-	var hidden []rule
-	for _, s := range p.servers() {
-		static, regexes := locationRules(&s.Locations)
-		hidden = append(hidden, slices.DeleteFunc(static, func(r rule) bool { return !s.Locations.ByStatic[r.Arm].HasInternal() })...)
-		hidden = append(hidden, slices.DeleteFunc(regexes, func(r rule) bool { return !s.Locations.ByRegex[r.Arm].HasInternal() })...)
+	var hidden []term.Entry
+	for _, l := range slices.Concat(p.before.Internal, p.after.Internal) {
+		hidden = append(hidden, l.Pattern())
 	}
-	return c.asTargets(c.patterns(hidden))
+	return c.asTargets(c.solver.Patterns(hidden...))
 }
 
 // asTargets gives the values of X-Accel-Redirect that lead to one of some URIs or to a named location.

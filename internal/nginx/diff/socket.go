@@ -142,7 +142,7 @@ func (c *comparison) pairs(s socket, scenario *explore.Scenario, all bool) []*pa
 		}
 	}
 	var pairs []*pair
-	c.withBudget("*", s.listeners()[0].At.Pos, func() error {
+	c.withBudget("*", s.listeners()[0].At.Pos, len(s.listeners()[0].Servers), func() error {
 		return c.solver.All(scenario).Split(func(class *explore.Class) bool {
 			class.Assume(explore.Host, hosts)
 			before, after := findServer(class, s.before), findServer(class, s.after)

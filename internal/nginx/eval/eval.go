@@ -52,8 +52,8 @@ type Options struct {
 	AnySNI bool
 	// Guide, if set, can end the run early.
 	Guide Guide
-	// CutLoops ends the run when one directive changes a URI that is not constant for the second time.
-	CutLoops bool
+	// MaxSearches, if not 0, ends the run before one more search for a URI that is not constant.
+	MaxSearches int
 	// StopAtAccel ends the run where it would follow an X-Accel-Redirect.
 	StopAtAccel bool
 	// UpstreamNames gives the name to use for an upstream's members in the default proxy_redirect, so
@@ -89,8 +89,8 @@ type Effect struct {
 	Locations []*model.Location
 	// Skipped says that the [Guide] ended the run.
 	Skipped bool
-	// Loop is set if [Options.CutLoops] did.
-	Loop *syntax.Directive
+	// Cut is set if [Options.MaxSearches] did: it is the directive that changed the URI last.
+	Cut *syntax.Directive
 	// Carried is set if [Options.StopAtAccel] did: it is all that the request takes along.
 	Carried term.Value
 }

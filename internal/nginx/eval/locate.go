@@ -13,11 +13,16 @@ import (
 // findLocation chooses the location of the URI, and makes the checks that come before its script.
 func (r *request) findLocation() phase {
 	r.handler, r.uriChanged, r.scope = nil, false, r.server.Scope
-	if r.looping {
-		if r.CutLoops && r.name == "" {
-			r.effect.Loop = r.changers[len(r.changers)-1]
+	if _, known := r.uri.Const(); !known && r.name == "" {
+		if r.searches++; r.searches > r.MaxSearches && r.MaxSearches > 0 {
+			r.effect.Cut = r.server.Block
+			if n := len(r.changers); n > 0 && r.changers[n-1] != nil {
+				r.effect.Cut = r.changers[n-1]
+			}
 			return nil
 		}
+	}
+	if r.looping {
 		// Each round of a loop nests the URI deeper in captures, until no test on it can be decided.
 		r.uri, r.looping = r.world.Widen(r.uri), false
 	}

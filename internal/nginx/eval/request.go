@@ -27,6 +27,8 @@ type request struct {
 	captures *captures
 
 	changesLeft int
+	// searches counts those for a URI that is not constant.
+	searches int
 	// changers lists the directives that have made the URI a term, and looping says that the last one
 	// had done so before.
 	changers []*syntax.Directive

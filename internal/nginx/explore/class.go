@@ -10,6 +10,7 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -27,6 +28,7 @@ type Solver struct {
 	// a result never depends on the machine.
 	Steps int
 
+	charged   int
 	ctx       context.Context
 	space     *strset.Space
 	members   map[strset.Set]member
@@ -61,20 +63,24 @@ type member struct {
 
 // What things cost, in steps.
 const (
-	questionCost     = 4
-	runCost          = 20
-	searchCost       = 100
-	failedSearchCost = 500_000
+	questionCost = 4
+	runCost      = 40
+	// setSteps of the space's own make one of ours.
+	setSteps = 24
 )
 
+// spend charges some steps and what the sets have cost since. It reports whether the work may go on.
+func (s *Solver) spend(steps int) bool {
+	charged := s.space.Steps() / setSteps
+	s.Steps, s.charged = s.Steps-steps-(charged-s.charged), charged
+	return s.Steps >= 0 && s.ctx.Err() == nil
+}
+
 func (s *Solver) member(set strset.Set) member {
-	if m, ok := s.members[set]; ok || s.Steps < 0 || s.ctx.Err() != nil {
+	if m, ok := s.members[set]; ok || !s.spend(0) {
 		return m
 	}
 	text, found, err := set.Member()
-	if s.Steps -= searchCost; err != nil {
-		s.Steps -= failedSearchCost
-	}
 	s.members[set] = member{text, found, !found && err == nil}
 	return s.members[set]
 }
@@ -137,15 +143,12 @@ func (t *trail) advance() bool {
 // narrowed by what run asks of it, so run must ask the same questions when given the same answers.
 func (c *Class) Split(run func(*Class) (goOn bool)) error {
 	for t := new(trail); ; {
-		if err := c.ctx.Err(); err != nil {
-			return err
-		}
-		if c.Steps -= runCost; c.Steps < 0 {
-			return ErrBudget
+		if !c.spend(runCost) {
+			return cmp.Or(c.ctx.Err(), ErrBudget)
 		}
 		part := *c
 		part.bounds, part.matches, part.files, part.trail = slices.Clone(c.bounds), slices.Clip(c.matches), slices.Clip(c.files), t
-		if goOn := run(&part); c.Steps >= 0 && c.ctx.Err() == nil && (!goOn || !t.advance()) {
+		if goOn := run(&part); c.spend(0) && (!goOn || !t.advance()) {
 			return nil
 		}
 	}
@@ -158,7 +161,7 @@ func (c *Class) Impossible() bool { return c.impossible }
 // reports false if there are none.
 func (c *Class) branch(about string, options func() []option) (answer int, ok bool) {
 	t := c.trail
-	if c.Steps -= questionCost; c.Steps < 0 || c.ctx.Err() != nil {
+	if !c.spend(questionCost) {
 		return 0, false // The split is about to fail, and its forks may no longer be the same.
 	}
 	if t.at == len(t.forks) {

@@ -47,7 +47,13 @@ func (c *Class) Paths() string {
 	if _, ok := c.outlines[set]; !ok {
 		c.outlines[set] = c.outline(set)
 	}
-	return c.outlines[set]
+	// What it misses matters most where one extension is added to a long list.
+	outline, ext := c.outlines[set], strings.ToLower(path.Ext(b.member.text))
+	if start, _, wild := strings.Cut(outline, "**"); wild && len(ext) > 1 && !strings.HasSuffix(outline, ext) &&
+		c.member(c.without(b.set.And(c.setOf(printable)), ext)).empty {
+		return start + "**" + eval.EscapePath.Apply(ext)
+	}
+	return outline
 }
 
 func (s *Solver) outline(paths strset.Set) string {
@@ -61,14 +67,16 @@ func (s *Solver) outline(paths strset.Set) string {
 	}
 }
 
+// without gives the members of a set that lack a suffix, in any case.
+func (s *Solver) without(set strset.Set, suffix string) strset.Set {
+	return set.Minus(s.space.Suffixes(suffix).Preimage(term.Lower.Machine))
+}
+
 // maxExtensions is how many extensions a description lists.
 const maxExtensions = 6
 
 // endings describes how the members of a set end, whatever their case: ".json", ".{css,js}" or "".
 func (s *Solver) endings(set strset.Set) string {
-	without := func(set strset.Set, suffix string) strset.Set {
-		return set.Minus(s.space.Suffixes(suffix).Preimage(term.Lower.Machine))
-	}
 	var extensions []string
 	for rest := set; len(extensions) <= maxExtensions; {
 		m := s.member(rest)
@@ -80,10 +88,10 @@ func (s *Solver) endings(set strset.Set) string {
 		if len(ext) < 2 {
 			break
 		}
-		extensions, rest = append(extensions, ext[1:]), without(rest, ext)
+		extensions, rest = append(extensions, ext[1:]), s.without(rest, ext)
 	}
 	member, n := strings.ToLower(s.member(set).text), 0
-	for n < len(member) && s.member(without(set, member[len(member)-n-1:])).empty {
+	for n < len(member) && s.member(s.without(set, member[len(member)-n-1:])).empty {
 		n++
 	}
 	return eval.EscapePath.Apply(member[len(member)-n:])

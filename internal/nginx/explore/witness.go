@@ -13,31 +13,33 @@ import (
 
 const (
 	// maxAttempts bounds the requests that one search for a witness builds.
-	maxAttempts = 250
+	maxAttempts = 120
 	// maxRepairs bounds how many narrowings it stacks.
 	maxRepairs = 6
 	// maxGuesses bounds the values that are hashed to hit a bucket. It finds one of 0.05%, 99 times in 100.
 	maxGuesses = 10_000
 )
 
-// Witness looks for a member of the class that accept takes. Finding none proves nothing.
-func (c *Class) Witness(accept func(traffic.Request) bool) (traffic.Request, bool) {
-	s := search{accept: accept}
+// Witness looks for a request that accept takes. It offers the members of the class that it finds, and
+// the near misses on the way. Without thorough it makes one try. Finding none proves nothing.
+func (c *Class) Witness(thorough bool, accept func(req traffic.Request, isMember bool) bool) bool {
+	s := search{accept: accept, attempts: 1}
+	if !thorough {
+		return s.try(c, nil)
+	}
 	// A free atom gets one narrowing at first, and only then two.
-	for s.patience = 1; s.patience <= 2 && !c.impossible; s.patience++ {
-		s.attempts = maxAttempts
-		if s.try(c, nil) {
-			return s.found, true
+	for s.patience = 1; s.patience <= 2; s.patience++ {
+		if s.attempts = maxAttempts; s.try(c, nil) {
+			return true
 		}
 	}
-	return traffic.Request{}, false
+	return false
 }
 
 type search struct {
-	accept   func(traffic.Request) bool
+	accept   func(req traffic.Request, isMember bool) bool
 	attempts int
 	patience int
-	found    traffic.Request
 }
 
 // try picks a member for each input. If a free atom then has the wrong value, it narrows the class in
@@ -52,9 +54,8 @@ func (s *search) try(c *Class, mended []string) bool {
 	}
 	req := a.request()
 	wrong, isWrong := a.firstWrong(req.Given.Files)
-	if !isWrong {
-		s.found = req
-		return s.accept(req)
+	if accepted := s.accept(req, !isWrong); accepted || !isWrong {
+		return accepted
 	}
 	tries := 0
 	for _, key := range mended {
@@ -211,11 +212,4 @@ func (a assignment) guesses(call *term.Call, wanted strset.Set, yield func(term.
 		}
 	}
 	return true
-}
-
-// Member gives a member of the class if the first try finds one.
-func (c *Class) Member() (traffic.Request, bool) {
-	s := search{accept: func(traffic.Request) bool { return true }, attempts: 1}
-	ok := s.try(c, nil)
-	return s.found, ok
 }

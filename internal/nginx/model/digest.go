@@ -203,8 +203,8 @@ func digestLocations(locations []*Location) Digest {
 	for _, l := range locations {
 		if l.Kind == arg.LocationRegex {
 			ordered = append(ordered, l.Digest)
-		} else if !seen[l.Key()] {
-			unordered, seen[l.Key()] = append(unordered, l.Digest), true
+		} else if l.Kind != arg.LocationNamed || !seen[l.Path] {
+			unordered, seen[l.Path] = append(unordered, l.Digest), true
 		}
 	}
 	return sum(sum(ordered...), sumUnordered(unordered))
@@ -216,12 +216,15 @@ func (b *builder) digestServer(s *Server) {
 		// What we cannot read may use any variable or upstream.
 		s.Entry = sum(s.Entry, b.opaqueWorld())
 	}
-	s.Hidden = digestLocations(s.Named)
-	for _, l := range s.Locations.All {
-		if l.HasInternal() {
-			s.Hidden = sum(s.Hidden, l.Digest)
+	hidden := []Digest{digestLocations(s.Named)}
+	for _, outer := range s.Locations.All {
+		for l := range outer.Within {
+			if s.Size++; l.Internal {
+				s.Internal, hidden = append(s.Internal, l), append(hidden, l.Own)
+			}
 		}
 	}
+	s.Hidden = sumUnordered(hidden)
 	s.Digest = sum(s.Entry, digestLocations(s.Locations.All), digestLocations(s.Named))
 }
 

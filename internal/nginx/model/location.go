@@ -45,21 +45,26 @@ type Match struct {
 	AddSlash bool
 }
 
-// Key identifies which paths the location asks for.
-func (l *Location) Key() string {
-	switch l.Kind {
-	case arg.LocationRegex:
-		return "~" + l.Regex.Key()
-	case arg.LocationExact:
-		return "=" + l.Path
-	default:
-		return " " + l.Path
+// Within yields a location and all that are nested in it.
+func (l *Location) Within(yield func(*Location) bool) {
+	for stack := []*Location{l}; len(stack) > 0; {
+		top := stack[len(stack)-1]
+		if stack = append(stack[:len(stack)-1], top.Nested.All...); !yield(top) {
+			return
+		}
 	}
 }
 
-// HasInternal reports whether the location, or one inside it, is internal.
-func (l *Location) HasInternal() bool {
-	return l.Internal || slices.ContainsFunc(l.Nested.All, (*Location).HasInternal)
+// Pattern gives the paths that the location asks for, as an entry of a table.
+func (l *Location) Pattern() term.Entry {
+	switch l.Kind {
+	case arg.LocationRegex:
+		return term.Entry{Match: term.Regex, Regex: l.Regex.Regexp}
+	case arg.LocationExact, arg.LocationNamed:
+		return term.Entry{Match: term.Exact, Text: l.Path}
+	default:
+		return term.Entry{Match: term.Prefix, Text: l.Path}
+	}
 }
 
 // locations builds the locations in a scope's block. It gives the named ones apart.

@@ -17,6 +17,9 @@ type Server struct {
 	Name      string
 	Locations Locations
 	Named     []*Location
+	// Internal lists the internal locations at any depth, and Size counts all that are not named.
+	Internal []*Location
+	Size     int
 	// ByName sends a location's name, with its @, to its index in Named.
 	ByName *term.Table
 
