@@ -17,6 +17,7 @@ func requestFlags(flags *pflag.FlagSet, req *traffic.Request) {
 	flags.FuncP("header", "H", "a request header, as `'Name: value'`; repeatable", addHeader(&req.Headers))
 	flags.StringVar(&req.Protocol, "protocol", "", "the request's `version` of HTTP (default "+traffic.DefaultProtocol+")")
 	flags.Func("client-ip", "the client's `address` (default "+traffic.DefaultClientIP.String()+")", setAddress(&req.ClientIP))
+	flags.Func("proxied-ip", "the `address` in the PROXY header, on a port with proxy_protocol (default the client's)", setAddress(&req.ProxiedIP))
 	flags.Func("server-ip", "the `address` connected to, where listen names one", setAddress(&req.ServerIP))
 	flags.Func("body-size", "the `size` of the body, in bytes or as 512k or 2m", func(s string) (err error) {
 		req.BodySize, err = arg.Size(s)

@@ -180,14 +180,15 @@ func (r *reader) testCase(n *yaml.Node) Case {
 func (r *reader) request(n *yaml.Node) (req traffic.Request) {
 	faults := len(r.errs)
 	r.object(n, "request", fields{
-		"url":      func(n *yaml.Node) { req.URL = r.text(n, "url") },
-		"method":   func(n *yaml.Node) { req.Method = r.text(n, "method") },
-		"protocol": func(n *yaml.Node) { req.Protocol = r.text(n, "protocol") },
-		"headers":  func(n *yaml.Node) { req.Headers = r.headers(n, "headers") },
-		"bodySize": func(n *yaml.Node) { req.BodySize = r.number(n, "bodySize, in bytes,") },
-		"clientIP": func(n *yaml.Node) { req.ClientIP = r.address(n, "clientIP") },
-		"serverIP": func(n *yaml.Node) { req.ServerIP = r.address(n, "serverIP") },
-		"given":    func(n *yaml.Node) { req.Given = r.given(n) },
+		"url":       func(n *yaml.Node) { req.URL = r.text(n, "url") },
+		"method":    func(n *yaml.Node) { req.Method = r.text(n, "method") },
+		"protocol":  func(n *yaml.Node) { req.Protocol = r.text(n, "protocol") },
+		"headers":   func(n *yaml.Node) { req.Headers = r.headers(n, "headers") },
+		"bodySize":  func(n *yaml.Node) { req.BodySize = r.number(n, "bodySize, in bytes,") },
+		"clientIP":  func(n *yaml.Node) { req.ClientIP = r.address(n, "clientIP") },
+		"proxiedIP": func(n *yaml.Node) { req.ProxiedIP = r.address(n, "proxiedIP") },
+		"serverIP":  func(n *yaml.Node) { req.ServerIP = r.address(n, "serverIP") },
+		"given":     func(n *yaml.Node) { req.Given = r.given(n) },
 	})
 	if len(r.errs) > faults {
 		return req

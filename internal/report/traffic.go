@@ -27,6 +27,9 @@ func (p *page) request(indent int, req traffic.Request) {
 	if req.ClientIP.IsValid() && req.ClientIP != traffic.DefaultClientIP {
 		lines = append(lines, "from "+req.ClientIP.String())
 	}
+	if req.ProxiedIP.IsValid() {
+		lines = append(lines, "with a PROXY header for "+req.ProxiedIP.String())
+	}
 	if req.ServerIP.IsValid() {
 		lines = append(lines, "to "+req.ServerIP.String())
 	}

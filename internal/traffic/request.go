@@ -23,6 +23,8 @@ type Request struct {
 	Headers  map[string]string `json:"headers,omitempty" yaml:"headers,omitempty"`
 	BodySize int64             `json:"bodySize,omitempty" yaml:"bodySize,omitempty"`
 	ClientIP netip.Addr        `json:"clientIP,omitzero" yaml:"clientIP,omitempty"`
+	// ProxiedIP is the address in the PROXY header, on a port with proxy_protocol. The default is ClientIP.
+	ProxiedIP netip.Addr `json:"proxiedIP,omitzero" yaml:"proxiedIP,omitempty"`
 	// ServerIP matters only where listen names an address.
 	ServerIP netip.Addr `json:"serverIP,omitzero" yaml:"serverIP,omitempty"`
 	Given    Given      `json:"given,omitzero" yaml:"given,omitempty"`
@@ -68,6 +70,7 @@ type Wire struct {
 	SNI      string // empty without TLS, and when the URL's host is an address
 	Port     uint16
 	Client   netip.Addr
+	Proxied  netip.Addr // what a PROXY header names
 	Server   netip.Addr // not valid when any address of the client's family will do
 	Method   string
 	Protocol string
@@ -88,6 +91,7 @@ func (r Request) Wire() (Wire, error) {
 		return Wire{}, fmt.Errorf("url %q: %w", r.URL, err)
 	}
 	w.Client = cmp.Or(r.ClientIP.Unmap(), DefaultClientIP)
+	w.Proxied = cmp.Or(r.ProxiedIP.Unmap(), w.Client)
 	switch {
 	case strings.ContainsAny(w.Method, " \r\n\x00"):
 		return Wire{}, fmt.Errorf("method %q holds a space or a line break", w.Method)

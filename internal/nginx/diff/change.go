@@ -114,7 +114,15 @@ func (c *Change) key() string {
 
 // isSideEffect reports whether a change needs no entry of its own beside a plainer one with its cause.
 func (c *Change) isSideEffect() bool {
-	return c.Odd != "" || c.kind != newlyReachable && (c.Witness.BodySize > 0 || c.Witness.Method != "")
+	return c.Odd != "" || c.kind == otherSettings || c.kind != newlyReachable && (c.Witness.BodySize > 0 || c.Witness.Method != "")
+}
+
+// weight orders changes so that each comes after those that it may be merged into.
+func (c *Change) weight() int {
+	if c.kind == otherSettings {
+		return c.rarity + oddRarity/4
+	}
+	return c.rarity
 }
 
 // record adds a witness to its change, which keeps the plainest.
@@ -144,7 +152,7 @@ func sharingCause(c *Change, changes []*Change) *Change {
 // foldSideEffects puts the changes in order, and merges each side effect into a plainer one with its cause.
 // One that opens something up is merged only with its like.
 func (r *Result) foldSideEffects() {
-	slices.SortStableFunc(r.Changes, func(a, b *Change) int { return cmp.Compare(a.rarity, b.rarity) })
+	slices.SortStableFunc(r.Changes, func(a, b *Change) int { return cmp.Compare(a.weight(), b.weight()) })
 	var kept []*Change
 	for _, c := range r.Changes {
 		candidates := kept

@@ -30,7 +30,10 @@ const (
 func summarise(before, after *eval.Result, fields []string) (kind, string) {
 	was, now := treatment(before), treatment(after)
 	both := "now " + now + ", was " + was
-	switch first := eval.ParseField(fields[0]).Group; {
+	first := eval.ParseField(fields[0]).Group
+	switch rerouted := first <= eval.File; {
+	case !rerouted:
+		return sameRoute(first)
 	case refuses(before) && !refuses(after):
 		return newlyReachable, "newly reachable: " + both
 	case !refuses(before) && refuses(after):
@@ -45,18 +48,24 @@ func summarise(before, after *eval.Result, fields []string) (kind, string) {
 		return otherURI, "the backend gets another URI"
 	case first == eval.Redirect:
 		return otherURI, "redirected elsewhere"
-	case first == eval.UpstreamMethod:
-		return otherURI, "the backend gets another method"
 	case first == eval.Body:
 		return otherContent, "another body"
-	case first == eval.File:
-		return otherContent, "another file is served"
-	case first == eval.UpstreamParam:
-		return otherHeaders, "the backend gets other parameters"
-	case first == eval.Setting:
-		return otherSettings, "settings only"
 	}
-	return otherHeaders, "headers only"
+	return otherContent, "another file is served"
+}
+
+// sameRoute words a change that leaves the status, the backend and the content as they were.
+func sameRoute(first eval.Group) (kind, string) {
+	switch first {
+	case eval.UpstreamMethod:
+		return otherURI, "the backend gets another method"
+	case eval.UpstreamParam:
+		return otherHeaders, "the backend gets other parameters"
+	case eval.Setting:
+		return otherSettings, "settings only"
+	default:
+		return otherHeaders, "headers only"
+	}
 }
 
 // refuses reports whether nginx itself turns the request away.
@@ -118,7 +127,7 @@ func rarity(req traffic.Request, before, after *eval.Result) (score int, odd str
 		{strings.HasPrefix(host, "other.") || host == "_", 2, ""},
 		{req.Method != "", 4, ""},
 		{req.BodySize > 0, 4, ""},
-		{req.ClientIP.IsValid(), 3, ""},
+		{req.ClientIP.IsValid() || req.ProxiedIP.IsValid(), 3, ""},
 		{req.Headers != nil, 2 + len(req.Headers), ""},
 		{strings.Contains(wire.Target, "?"), 1, ""},
 		{strings.HasSuffix(wire.Target, "?"), 8, ""},

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -50,6 +51,10 @@ func (r *request) connect() phase {
 			r.apply(l.Default.Scope, model.Handshake)
 		}
 		r.apply(r.server.Scope, model.Handshake)
+		if d := r.server.Origin("ssl_stapling"); d != nil && slices.Contains(d.Args, "on") {
+			r.apply(r.server.Scope, model.Resolving)
+		}
+		r.handshake = maps.Clone(r.fields)
 	}
 	return (*request).readRequest
 }
@@ -85,6 +90,7 @@ func (r *request) refuseConnection() phase {
 
 func (r *request) closeConnection() phase {
 	clear(r.fields)
+	maps.Copy(r.fields, r.handshake)
 	r.fields.set(Status.Field(), term.Int(traffic.NoAnswer))
 	r.response.status = term.Int(traffic.NoAnswer)
 	r.effect.Answer, r.closed = Closed, true

@@ -138,6 +138,8 @@ type run struct {
 	// peer is the address of the connection, and client that after real IP.
 	peer, client term.Value
 	realIP       realIPState
+	// handshake holds the settings that the client has seen even if it gets no answer.
+	handshake Fields
 	// namedBySNI says that the name in the handshake is that of a server.
 	namedBySNI bool
 	// certificate says which client certificate was presented, if any.

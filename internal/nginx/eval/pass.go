@@ -115,7 +115,9 @@ func (r *request) describeBackend(pass *model.Pass, to destination) {
 	name, members := to.authority, term.Concat(to.authority, term.If(to.authority, withPort, term.Value{}, term.Text(":"+usualPort)))
 	if u := to.upstream; u != nil && u.Block != nil {
 		name, members = term.Text(u.Name), r.expand(u.Members)
-		r.doubt(u.Doubt)
+		if r.doubt(u.Doubt); strings.Contains(u.Members.Prefix(), " resolve") {
+			r.applyTo(r.upstream.sent, r.scope, model.Resolving)
+		}
 		for _, line := range u.Block.Block {
 			r.stepQuietlyOn(Members, line)
 		}

@@ -64,8 +64,10 @@ func (w *oneRequest) Input(d term.Dim) term.Value {
 		return term.Text(w.SNI)
 	case term.Header:
 		return term.Text(w.header(d.Name))
-	case term.Client, term.ProxiedClient:
+	case term.Client:
 		return term.Text(term.Addr(w.Client))
+	case term.ProxiedClient:
+		return term.Text(term.Addr(w.Proxied))
 	case term.BodySize:
 		return term.Text(term.Size(w.BodySize))
 	case term.Protocol:

@@ -31,7 +31,9 @@ func (c *Class) assign() (a assignment, ok bool) {
 			}
 		}
 	}
-	a.values[term.ProxiedClient.Dim()] = a.input(term.Client.Dim())
+	if client := a.input(term.Client.Dim()); a.allows(term.ProxiedClient.Dim(), client) {
+		a.values[term.ProxiedClient.Dim()] = client
+	}
 	if a.input(term.BodySize.Dim()) != term.Size(0) && a.allows(term.Method.Dim(), "POST") {
 		a.values[term.Method.Dim()] = "POST"
 	}
@@ -106,7 +108,7 @@ func (c *Class) pick(d term.Dim) (string, bool) {
 	case d.Kind == term.BodySize:
 		text, ok, _ := set.Least()
 		return text, ok
-	case d.Kind == term.Client:
+	case d.Kind == term.Client || d.Kind == term.ProxiedClient:
 		return c.pickClient(set)
 	case d.Kind == term.SNI || d.Kind == term.Host:
 		return c.pickName(set, "")
@@ -195,6 +197,9 @@ func (a assignment) request() traffic.Request {
 	}
 	if client, _ := term.ParseAddr(a.input(term.Client.Dim())); client != traffic.DefaultClientIP {
 		req.ClientIP = client
+	}
+	if proxied := a.input(term.ProxiedClient.Dim()); proxied != a.input(term.Client.Dim()) {
+		req.ProxiedIP, _ = term.ParseAddr(proxied)
 	}
 	authority := a.authority()
 	req.URL = map[bool]string{false: "http://", true: "https://"}[c.scenario.Socket.TLS] + authority + a.input(term.Target.Dim())

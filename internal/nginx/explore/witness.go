@@ -125,6 +125,11 @@ func (a assignment) repairs(wrong bound) iter.Seq2[term.Value, strset.Set] {
 					return
 				}
 			}
+			for piece := range term.Of(atom).Atoms() {
+				if in, ok := piece.(*term.Input); ok && in.Kind != term.Varying && !isText(in) && !yield(term.Of(in), c.space.Literals(a.input(in.Dim)).Not()) {
+					return
+				}
+			}
 		}
 		for _, flavour := range flavours {
 			for atom := range term.Of(wrong.atom).Atoms() {

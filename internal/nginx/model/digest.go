@@ -188,8 +188,9 @@ func (b *builder) digestScope(s *Scope) Digest {
 	return sum(digests...)
 }
 
-func (b *builder) digestLocation(l *Location) Digest {
-	digests := []Digest{digestStrings(l.Block.Args...), b.digestScope(l.Scope)}
+// digestLocation is given the heads of the location and of those around it, whose named groups it can read.
+func (b *builder) digestLocation(l *Location, heads Digest) Digest {
+	digests := []Digest{heads, b.digestScope(l.Scope)}
 	if l.Except != nil {
 		digests = append(digests, b.digestScope(l.Except))
 	}

@@ -68,12 +68,12 @@ func (l *Location) Pattern() term.Entry {
 }
 
 // locations builds the locations in a scope's block. It gives the named ones apart.
-func (b *builder) locations(parent *Scope) (all Locations, named []*Location) {
+func (b *builder) locations(parent *Scope, heads Digest) (all Locations, named []*Location) {
 	for _, d := range parent.Block.Block {
 		if d.Name != "location" {
 			continue
 		}
-		l, err := b.location(parent, d)
+		l, err := b.location(parent, d, sum(heads, digestStrings(d.Args...)))
 		switch {
 		case err != nil || b.placeholderIn(d) != "":
 			b.server.doubt(b.unreadable([]*syntax.Directive{d}, err))
@@ -88,7 +88,7 @@ func (b *builder) locations(parent *Scope) (all Locations, named []*Location) {
 	return all, named
 }
 
-func (b *builder) location(parent *Scope, d *syntax.Directive) (l *Location, err error) {
+func (b *builder) location(parent *Scope, d *syntax.Directive, heads Digest) (l *Location, err error) {
 	l = &Location{}
 	if l.Location, err = arg.ParseLocation(d.Args); err != nil {
 		return nil, err
@@ -102,11 +102,11 @@ func (b *builder) location(parent *Scope, d *syntax.Directive) (l *Location, err
 	if i := slices.IndexFunc(d.Block, named("limit_except")); i >= 0 {
 		l.Methods, l.Except = exceptedMethods(d.Block[i]), b.scope(l.Scope, d.Block[i], catalog.LimitExcept)
 	}
-	l.Nested, _ = b.locations(l.Scope)
+	l.Nested, _ = b.locations(l.Scope, heads)
 	if l.Kind == arg.LocationRegex {
 		l.Nested.Static, l.Nested.Early = nil, nil // nginx builds no prefix tree inside a regex location.
 	}
-	l.Own = b.digestLocation(l)
+	l.Own = b.digestLocation(l, heads)
 	l.Digest = sum(l.Own, digestLocations(l.Nested.All))
 	return l, nil
 }

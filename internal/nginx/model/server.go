@@ -52,7 +52,7 @@ func (b *builder) buildServer(d *syntax.Directive) *Server {
 		}
 	}
 	s.Scope = b.scope(b.HTTP, d, catalog.Server)
-	s.Locations, s.Named = b.locations(s.Scope)
+	s.Locations, s.Named = b.locations(s.Scope, Digest{})
 	names := make([]term.Entry, len(s.Named))
 	for i, l := range s.Named {
 		names[i] = term.Entry{Text: l.Path, Arm: i}

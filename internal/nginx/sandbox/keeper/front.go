@@ -103,7 +103,8 @@ func (f *front) wildcard(ipv4 bool, port uint16) int {
 // A route leads from a client to the listener that takes its connection.
 type route struct {
 	stage.Listener
-	client netip.Addr
+	// proxied is whom the PROXY header names.
+	client, proxied netip.Addr
 	// server is what production's client connects to, and actual what ours does.
 	server, actual netip.AddrPort
 }
@@ -128,7 +129,7 @@ func (f *front) route(w traffic.Wire) (route, bool) {
 			return route{}, false
 		}
 	}
-	r := route{Listener: f.listeners[i], client: w.Client, server: netip.AddrPortFrom(server, w.Port)}
+	r := route{Listener: f.listeners[i], client: w.Client, proxied: w.Proxied, server: netip.AddrPortFrom(server, w.Port)}
 	if r.actual = r.server; !f.isolated {
 		r.actual = netip.AddrPortFrom(loopback, f.ports[i])
 	}
@@ -144,6 +145,9 @@ func (f *front) dial(r route) (conn net.Conn, err error) {
 	dialer.Timeout = probeTimeout
 	if !canConnect(r.client) || !canConnect(r.server.Addr()) {
 		return nil, fmt.Errorf("%w: no connection can be made from %s to %s", stage.ErrNotObservable, r.client, r.server.Addr())
+	}
+	if r.proxied != r.client && !f.isolated {
+		return nil, fmt.Errorf("%w: without namespaces the PROXY header must carry the client's address", stage.ErrNotObservable)
 	}
 	err = f.walls.outside(func() (err error) {
 		conn, err = dialer.Dial("tcp", r.actual.String())
@@ -167,8 +171,8 @@ func canConnect(addr netip.Addr) bool {
 
 func (r route) proxyHeader(clientPort uint16) []byte {
 	family := "TCP6"
-	if r.client.Is4() {
+	if r.proxied.Is4() {
 		family = "TCP4"
 	}
-	return fmt.Appendf(nil, "PROXY %s %s %s %d %d\r\n", family, r.client, r.server.Addr(), clientPort, r.server.Port())
+	return fmt.Appendf(nil, "PROXY %s %s %s %d %d\r\n", family, r.proxied, r.server.Addr(), clientPort, r.server.Port())
 }
