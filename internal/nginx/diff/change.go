@@ -105,11 +105,11 @@ func flatten(o traffic.Outcome) map[eval.Field]string {
 
 // key identifies the change that a witness belongs to.
 func (c *Change) key() string {
-	key := fmt.Sprint(c.kind, c.isSideEffect())
+	key := fmt.Append(nil, c.kind, c.isSideEffect())
 	for _, cause := range c.Causes {
-		key += " " + cause.Side + " " + cause.Pos.String()
+		key = fmt.Appendln(key, cause.Side, cause.Pos)
 	}
-	return key
+	return string(key)
 }
 
 // isSideEffect reports whether a change needs no entry of its own beside a plainer one with its cause.

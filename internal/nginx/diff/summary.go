@@ -3,6 +3,7 @@ package diff
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"reflect"
 	"slices"
 	"strings"
@@ -120,7 +121,7 @@ func rarity(req traffic.Request, before, after *eval.Result) (score int, odd str
 		{given.BackendHeaders != nil, 2 * oddRarity, "only when a backend sends certain headers"},
 		{plainToTLS(before) && plainToTLS(after), 6 * oddRarity, "only for plain HTTP sent to a TLS port"},
 		{oddTarget.Has(wire.Target), oddRarity, "only for unusual URLs"},
-		{wire.Method == "TRACE", 3 * oddRarity, "only for TRACE"},
+		{wire.Method == http.MethodTrace, 3 * oddRarity, "only for TRACE"},
 		{wire.TLS && wire.SNI != host, oddRarity / 2, "only when the Host is not the name in the TLS handshake"},
 		{req.Protocol != "", 10, ""},
 		{strings.Contains(wire.Target, "%"), 8, ""},

@@ -9,7 +9,6 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
-	"github.com/ngxproof/ngxproof/internal/strset"
 	"github.com/ngxproof/ngxproof/internal/strset/pcre"
 )
 
@@ -118,63 +117,59 @@ func unescaper(name string, decode func(b byte, escape string) (out string, stop
 		percent
 		digit // plus the byte that was the first digit
 	)
-	emit := func(b byte, escape string) (int, string, bool) {
+	emit := func(b byte, escape string) (next int, out string) {
 		out, stop := decode(b, escape)
 		if stop {
-			return stopped, out, true
+			return stopped, out
 		}
-		return plain, out, true
+		return plain, out
 	}
-	step := func(state int, b byte) (int, string, bool) {
+	step := func(state int, b byte) (next int, out string) {
 		isHex := strings.IndexByte("0123456789abcdefABCDEF", b) >= 0
 		switch {
 		case state == plain && b == '%':
-			return percent, "", true
+			return percent, ""
 		case state == plain:
 			return emit(b, "")
 		case state == stopped:
-			return stopped, term.Byte(b), true
+			return stopped, term.Byte(b)
 		case state == percent && isHex:
-			return digit + int(b), "", true
+			return digit + int(b), ""
 		case state == percent:
-			return plain, term.Byte(b), true
+			return plain, term.Byte(b)
 		case !isHex:
-			return plain, "", true
+			return plain, ""
 		}
 		digits := term.Byte(byte(state-digit)) + term.Byte(b)
 		n, _ := strconv.ParseUint(digits, 16, 8)
 		return emit(byte(n), "%"+digits)
 	}
-	return &term.Func{Name: name, Fixed: noEscapes, Machine: &strset.Transducer{Step: step, End: func(int) (string, bool) { return "", true }}}
+	return &term.Func{Name: name, Fixed: noEscapes, Machine: term.Total(step)}
 }
 
 // HostOf gives the host in a Host header: in lower case, with no port and no final dot.
-var HostOf = &term.Func{Name: "host", Machine: &strset.Transducer{
-	Step: func(state int, b byte) (int, string, bool) {
-		const (
-			name = iota
-			dot  // that is not written yet
-			literal
-			port
-		)
-		held := ""
-		if state == dot {
-			held = "."
-		}
-		switch {
-		case state == port || b == ':' && state != literal:
-			return port, "", true
-		case state == literal && b == ']':
-			return port, "]", true
-		case state == literal || b == '[':
-			return literal, held + term.Byte(term.LowerByte(b)), true
-		case b == '.':
-			return dot, held, true
-		}
-		return name, held + term.Byte(term.LowerByte(b)), true
-	},
-	End: func(int) (string, bool) { return "", true },
-}}
+var HostOf = &term.Func{Name: "host", Machine: term.Total(func(state int, b byte) (next int, out string) {
+	const (
+		name = iota
+		dot  // that is not written yet
+		literal
+		port
+	)
+	if state == dot {
+		out = "."
+	}
+	switch {
+	case state == port || b == ':' && state != literal:
+		return port, ""
+	case state == literal && b == ']':
+		return port, "]"
+	case state == literal || b == '[':
+		return literal, out + term.Byte(term.LowerByte(b))
+	case b == '.':
+		return dot, out
+	}
+	return name, out + term.Byte(term.LowerByte(b))
+})}
 
 // A separator is a set of bytes to cut a value at.
 type separator struct {

@@ -31,7 +31,8 @@ func (s *Solver) Region(t *term.Table, arms ...int) (strset.Set, bool) {
 	if complement {
 		arms = slices.DeleteFunc(slices.Clone(s.indexOf(t).arms), func(arm int) bool { return wanted[arm] })
 	}
-	set, ok := s.space.None(), true
+	var set strset.Set
+	ok := true
 	if t.Sort() == term.Regex {
 		set, ok = s.regexRegion(t, takes)
 	} else {

@@ -81,18 +81,15 @@ func (c *Class) path() term.Value {
 	return term.In(term.Path.Dim())
 }
 
-var mergeSlashes = &term.Func{Name: "merge slashes", Fixed: term.Pattern(`(?s)^(?!.*//)`), Machine: &strset.Transducer{
-	Step: func(slashes int, b byte) (int, string, bool) {
-		switch {
-		case b != '/':
-			return 0, term.Byte(b), true
-		case slashes == 0:
-			return 1, "/", true
-		}
-		return 1, "", true
-	},
-	End: func(int) (string, bool) { return "", true },
-}}
+var mergeSlashes = &term.Func{Name: "merge slashes", Fixed: term.Pattern(`(?s)^(?!.*//)`), Machine: term.Total(func(slashes int, b byte) (int, string) {
+	switch {
+	case b != '/':
+		return 0, term.Byte(b)
+	case slashes == 0:
+		return 1, "/"
+	}
+	return 1, ""
+})}
 
 // Headers implements [eval.World].
 func (c *Class) Headers(kind term.Kind) []string {

@@ -28,10 +28,18 @@ type Func struct {
 
 // Bytewise makes the function that replaces each byte on its own.
 func Bytewise(name string, fixed *Table, replace func(byte) string) *Func {
-	return &Func{Name: name, Fixed: fixed, bytewise: true, Machine: &strset.Transducer{
-		Step: func(_ int, b byte) (int, string, bool) { return 0, replace(b), true },
-		End:  func(int) (string, bool) { return "", true },
-	}}
+	return &Func{Name: name, Fixed: fixed, bytewise: true, Machine: Total(func(_ int, b byte) (int, string) { return 0, replace(b) })}
+}
+
+// Total makes a machine that starts in state 0, accepts every input, and writes nothing at its end.
+func Total(step func(state int, b byte) (next int, out string)) *strset.Transducer {
+	return &strset.Transducer{
+		Step: func(state int, b byte) (int, string, bool) {
+			next, out := step(state, b)
+			return next, out, true
+		},
+		End: func(int) (string, bool) { return "", true },
+	}
 }
 
 // IsBytewise reports whether the function of a concatenation is the concatenation of its results.
