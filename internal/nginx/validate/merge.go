@@ -12,6 +12,7 @@ import (
 
 // finishSection makes the checks that nginx makes after it has read a section and worked out what each block inherits.
 func (c *checker) finishSection(s *section) {
+	c.compileCertificates(s)
 	c.settlePlaceholders(s)
 	c.checkVariables(s)
 	for _, b := range s.blocks {

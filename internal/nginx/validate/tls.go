@@ -84,6 +84,28 @@ func (c *checker) tlsByServer(server *block) bool {
 	return server.context == catalog.MailServer || server.context == catalog.StreamServer && !c.version.AtLeast(virtualStreams)
 }
 
+// compileCertificates checks the variables in the names of certificates and their keys. nginx looks
+// at them only for the servers that it sets TLS up for.
+func (c *checker) compileCertificates(s *section) {
+	seen := map[[2]*block]bool{}
+	for _, server := range s.blocks {
+		if server.context&(catalog.Server|catalog.StreamServer) == 0 || c.tlsByServer(server) && c.tlsSwitch(server) == nil {
+			continue
+		}
+		holders := [2]*block{server.holder("ssl_certificate"), server.holder("ssl_certificate_key")}
+		if holders[0] == nil || holders[1] == nil || seen[holders] {
+			continue
+		}
+		seen[holders] = true
+		certificates, keys := holders[0].all("ssl_certificate"), holders[1].all("ssl_certificate_key")
+		for _, d := range slices.Concat(certificates, keys[:min(len(keys), len(certificates))]) {
+			if len(d.Args) == 1 && !d.Recovered && len(placeholders(s, d.Args, expanded)) == 0 {
+				c.template(s, d, d.Args[0])
+			}
+		}
+	}
+}
+
 // checkServerTLS checks the TLS settings that a server ends up with.
 func (c *checker) checkServerTLS(server *block) {
 	on := c.tlsSwitch(server)

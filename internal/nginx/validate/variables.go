@@ -49,6 +49,9 @@ func (c *checker) template(s *section, d *syntax.Directive, text string) {
 // templateArgument checks an argument with variables. nginx compiles some only where a server inherits them.
 func (c *checker) templateArgument(u use, text string) {
 	s := u.in.section
+	if (u.Name == "ssl_certificate" || u.Name == "ssl_certificate_key") && len(placeholders(s, u.Args, expanded)) == 0 {
+		return // compileCertificates checks those that a server uses.
+	}
 	lazy := strings.HasSuffix(u.Name, "_set_header") || strings.HasSuffix(u.Name, "gi_param") || u.Name == "proxy_set_body"
 	if !lazy || u.in.context != catalog.HTTP || len(placeholders(s, u.Args, expanded)) > 0 {
 		c.template(s, u.Directive, text)

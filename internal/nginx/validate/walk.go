@@ -228,6 +228,8 @@ func (c *checker) notHere(b *block, d *syntax.Directive) {
 		switch {
 		case d.Name == "if" && b.context&(catalog.ServerIf|catalog.LocationIf) != 0:
 			f.Fix = `an "if" cannot be nested: combine the tests with a map`
+		case b.opener != nil && b.opener.Pos.Line == 0: // The block is ours, around a fragment.
+			f.Fix += fmt.Sprintf("; with no main file, this one is taken to be included in the %q block", b.opener.Name)
 		case b.opener != nil && b.opener.Pos.File != d.Pos.File:
 			f.Fix += fmt.Sprintf("; this file is included in the %q block at %s", b.opener.Name, b.opener.Pos)
 		case b.opener != nil && d.HasBlock && d.Pos.Line > b.opener.Pos.Line && d.Pos.Column == b.opener.Pos.Column:
