@@ -3,10 +3,8 @@ package contract
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,7 +12,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -24,7 +21,7 @@ var ErrNone = errors.New("holds no " + kind + " of " + apiVersion)
 // parse reads a file. If the user named it, a Contract of another API group is a mistake; otherwise
 // it is some other tool's.
 func parse(file string, data []byte, named bool) ([]*Contract, error) {
-	documents, err := decode(file, data)
+	docs, err := decode(file, data)
 	if err != nil {
 		if !claimsContract(data, named) {
 			return nil, fmt.Errorf("%s %w", file, ErrNone)
@@ -33,7 +30,7 @@ func parse(file string, data []byte, named bool) ([]*Contract, error) {
 	}
 	r := &reader{file: file}
 	var contracts []*Contract
-	for _, doc := range documents {
+	for _, doc := range docs {
 		if isContract(doc, named) {
 			contracts = append(contracts, r.contract(doc))
 		}
@@ -45,50 +42,6 @@ func parse(file string, data []byte, named bool) ([]*Contract, error) {
 		return nil, fmt.Errorf("%s %w", file, ErrNone)
 	}
 	return contracts, nil
-}
-
-// decode gives the root of each document, once their aliases are known to be safe to follow.
-func decode(file string, data []byte) ([]*yaml.Node, error) {
-	var roots []*yaml.Node
-	aliases := expansion{sizes: map[*yaml.Node]int{}}
-	for decoder := yaml.NewDecoder(bytes.NewReader(asYAML(data))); ; {
-		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return roots, nil
-		} else if err != nil {
-			return nil, syntaxError(file, err)
-		}
-		if _, alias := aliases.measure(&doc); alias != nil {
-			message := fmt.Sprintf("alias *%s makes the file endless, or more than %d MiB larger", alias.Value, maxAliased>>20)
-			return nil, &Error{source.Pos{File: file, Line: alias.Line}, message}
-		}
-		roots = append(roots, resolve(doc.Content[0]))
-	}
-}
-
-// asYAML respells the strings of JSON. The YAML library reads all of it but \/ and surrogate pairs.
-func asYAML(data []byte) []byte {
-	if !json.Valid(data) || !bytes.ContainsRune(data, '\\') {
-		return data
-	}
-	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`).ReplaceAllFunc(data, func(literal []byte) []byte {
-		var text string
-		_ = json.Unmarshal(literal, &text) // It is part of valid JSON.
-		return strconv.AppendQuote(nil, text)
-	})
-}
-
-// syntaxError recovers the line, which the YAML library gives only as part of its message.
-func syntaxError(file string, err error) error {
-	pos, message := source.Pos{File: file}, strings.TrimPrefix(err.Error(), "yaml: ")
-	if _, err := fmt.Sscanf(message, "line %d:", &pos.Line); err == nil {
-		_, message, _ = strings.Cut(message, ": ")
-	}
-	if strings.HasSuffix(message, "cannot start any token") {
-		pos.Line = max(pos.Line, 1) // The library does not name the first line.
-		message += ": indent with spaces, not tabs, and quote a value that starts with @, % or `"
-	}
-	return &Error{pos, "not valid YAML: " + message}
 }
 
 // plain drops the NUL bytes of UTF-16, so that ASCII words can be looked for in either encoding.
