@@ -30,8 +30,8 @@ func (a *app) check(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	defer w.Close()
-	result := check.Run(w.FS, w.targets)
+	defer w.tree.Close()
+	result := check.Run(w.FS, w.Targets)
 	a.conclude(check.Count(result.Findings, finding.Error) > 0, result.Inconclusive())
 	return a.printer.Check(result)
 }

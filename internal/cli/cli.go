@@ -68,7 +68,7 @@ Exit codes: 0 holds, 1 does not hold, 2 could not run, 3 inconclusive.`,
 		Version:           version(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.resolve(cmd.Flags(), a.stdout) },
+		PersistentPreRunE: a.prepare,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			a.exitCode = CouldNotRun
 			_, err := fmt.Fprint(a.stderr, cmd.UsageString())
@@ -79,6 +79,17 @@ Exit codes: 0 holds, 1 does not hold, 2 could not run, 3 inconclusive.`,
 	a.register(root.PersistentFlags())
 	root.AddCommand(a.checkCommand(), a.routeCommand(), a.testCommand(), a.planCommand())
 	return root
+}
+
+// prepare runs before every command.
+func (a *app) prepare(cmd *cobra.Command, _ []string) error {
+	if err := a.resolve(cmd.Flags(), a.stdout); err != nil {
+		return err
+	}
+	if v := a.project.Version; !v.AtLeast(catalog.Oldest) || !catalog.Newest.AtLeast(v) {
+		a.warn(fmt.Sprintf("nginx %s is outside the known releases, %s to %s, and may act otherwise than is reported", v, catalog.Oldest, catalog.Newest))
+	}
+	return nil
 }
 
 func version() string {

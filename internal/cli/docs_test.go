@@ -15,15 +15,20 @@ var update = flag.Bool("update", false, "rewrite the output shown in the docs; n
 // example matches a console block: one command, then exactly what it prints.
 var example = regexp.MustCompile("(?s)```console\n\\$ (?:ngxproof|go run \\./cmd/ngxproof) ([^\n]*)\n(.*?)```")
 
-// confirmation matches the one part of the output that depends on the machine's nginx.
+// confirmation matches the part of the output that depends on the machine's nginx.
 var confirmation = regexp.MustCompile(`confirmed on nginx [\d.]+`)
 
 func TestDocsShowTrueOutput(t *testing.T) {
 	checkDocs(t, "none", func(shown string) string { return confirmation.ReplaceAllString(shown, "not confirmed: no nginx") })
 }
 
+// loopback matches the line that is added where the system gives no namespaces.
+var loopback = regexp.MustCompile(`nginx ran in loopback mode.*\n`)
+
 func TestDocsShowTrueOutputWithNginx(t *testing.T) {
-	checkDocs(t, nginxtest.Binary(t), func(text string) string { return confirmation.ReplaceAllString(text, "confirmed") })
+	checkDocs(t, nginxtest.Binary(t), func(text string) string {
+		return confirmation.ReplaceAllString(loopback.ReplaceAllString(text, ""), "confirmed")
+	})
 }
 
 func checkDocs(t *testing.T, nginx string, normalise func(string) string) {

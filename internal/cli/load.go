@@ -15,8 +15,8 @@ import (
 
 // A workspace is an open tree with its targets.
 type workspace struct {
-	*source.Tree
-	targets []*project.Target
+	tree *source.Tree
+	*project.Project
 }
 
 // pathArgument gives the PATH of a command that has at most one.
@@ -33,15 +33,15 @@ func (a *app) load(ctx context.Context, path, base string) (w workspace, err err
 	case path == "-":
 		return w, errors.New("'-' reads Kubernetes manifests from standard input, which is not supported yet: give a folder or a file")
 	case base != "":
-		w.Tree, err = source.AtMergeBase(ctx, path, base)
+		w.tree, err = source.AtMergeBase(ctx, path, base, a.offline)
 	default:
-		w.Tree, err = source.Open(path)
+		w.tree, err = source.Open(path)
 	}
 	if err != nil {
 		return w, err
 	}
-	if w.targets, err = project.Load(ctx, w.Tree, a.project); err != nil {
-		return workspace{}, errors.Join(err, w.Close())
+	if w.Project, err = project.Load(ctx, w.tree, a.project); err != nil {
+		return workspace{}, errors.Join(err, w.tree.Close())
 	}
 	return w, nil
 }
@@ -49,15 +49,15 @@ func (a *app) load(ctx context.Context, path, base string) (w workspace, err err
 // open is load for a command that has nothing to do without a target.
 func (a *app) open(ctx context.Context, path string) (workspace, error) {
 	w, err := a.load(ctx, path, "")
-	if err == nil && len(w.targets) == 0 {
-		return workspace{}, errors.Join(a.noTargets(path), w.Close())
+	if err == nil && len(w.Targets) == 0 {
+		return workspace{}, errors.Join(a.noTargets(path), w.tree.Close())
 	}
 	return w, err
 }
 
 func (a *app) noTargets(where string) error {
 	if a.project.Target != "" {
-		return fmt.Errorf("no target in %s matches --target %q; 'ngxproof check --format json' lists them", where, a.project.Target)
+		return fmt.Errorf("--target %q matches no target in %s; 'ngxproof check --format json' lists them", a.project.Target, where)
 	}
 	return fmt.Errorf("found no nginx configuration in %s", where)
 }
@@ -72,7 +72,7 @@ func subjectsOf(targets []*project.Target) []*contract.Subject {
 
 // faults gives the findings of those broken targets that were asked something.
 func (w workspace) faults(asked func(name string) bool) []check.Finding {
-	return check.Findings(w.FS, slices.DeleteFunc(slices.Clone(w.targets), func(t *project.Target) bool {
+	return check.Findings(w.FS, slices.DeleteFunc(slices.Clone(w.Targets), func(t *project.Target) bool {
 		return !t.Broken() || !asked(t.Name)
 	}))
 }

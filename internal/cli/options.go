@@ -17,6 +17,7 @@ import (
 // options holds the flags that every command takes, and what follows from them.
 type options struct {
 	format, nginx, nginxVersion string
+	offline                     bool
 
 	project project.Options
 	printer report.Printer
@@ -28,7 +29,7 @@ func (o *options) register(flags *pflag.FlagSet) {
 	flags.StringVar(&o.nginx, "nginx", "", "the real nginx `file` to use, or none (default $NGXPROOF_NGINX, then PATH)")
 	flags.StringVar(&o.nginxVersion, "nginx-version", "", "model nginx `X.Y.Z` (default "+catalog.Newest.String()+", the newest known)")
 	flags.Bool("no-cache", false, "ignore the cache (nginx trees need none)")
-	flags.Bool("offline", false, "touch no network (nginx trees need none)")
+	flags.BoolVar(&o.offline, "offline", false, "touch no network: git fetches nothing that a partial clone lacks")
 	// These two are accepted only so that they can be refused with a reason.
 	flags.StringArrayP("values", "f", nil, "")
 	flags.StringArray("set", nil, "")

@@ -66,18 +66,18 @@ func (a *app) plan(ctx context.Context, beforePath, afterPath string, flags plan
 		func() (err error) { opts.Nginx, err = sandbox.Find(ctx, a.nginx); return err },
 	)
 	for _, w := range []workspace{before, after} {
-		if w.Tree != nil {
-			defer w.Close()
+		if w.tree != nil {
+			defer w.tree.Close()
 		}
 	}
 	if err != nil {
 		return err
 	}
-	if len(before.targets)+len(after.targets) == 0 {
-		return a.noTargets(afterPath + ", before the change or after it")
+	if len(before.Targets)+len(after.Targets) == 0 {
+		return cmp.Or(before.tree.Err(), a.noTargets(afterPath+", before the change or after it"))
 	}
-	result, err := plan.Run(ctx, plan.Side{FS: before.FS, Targets: before.targets}, plan.Side{FS: after.FS, Targets: after.targets}, opts)
-	if err != nil {
+	result, err := plan.Run(ctx, before.Project, after.Project, opts)
+	if err = cmp.Or(err, before.tree.Err()); err != nil {
 		return err
 	}
 	for _, note := range result.Notes {

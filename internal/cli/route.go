@@ -43,8 +43,8 @@ func (a *app) route(ctx context.Context, path string, req traffic.Request) error
 	if err != nil {
 		return err
 	}
-	defer w.Close()
-	subject, err := contract.Choose(subjectsOf(w.targets), req)
+	defer w.tree.Close()
+	subject, err := contract.Choose(subjectsOf(w.Targets), req)
 	if err != nil {
 		return err
 	}

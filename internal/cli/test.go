@@ -49,7 +49,7 @@ func (a *app) test(ctx context.Context, path string, flags testFlags) error {
 	if err != nil {
 		return err
 	}
-	defer w.Close()
+	defer w.tree.Close()
 	var contracts []*contract.Contract
 	if flags.contracts != nil {
 		contracts, err = namedContracts(w, path, flags.contracts)
@@ -59,7 +59,7 @@ func (a *app) test(ctx context.Context, path string, flags testFlags) error {
 	if err != nil {
 		return err
 	}
-	results, err := contract.Run(ctx, contracts, subjectsOf(w.targets), nginx)
+	results, err := contract.Run(ctx, contracts, subjectsOf(w.Targets), nginx)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (a *app) referee(ctx context.Context, against string) (*sandbox.Binary, str
 
 // namedContracts reads files, and records where they lie as seen from the tree.
 func namedContracts(w workspace, path string, files []string) (all []*contract.Contract, err error) {
-	if w.Only != "" {
+	if w.tree.Only != "" {
 		path = filepath.Dir(path)
 	}
 	for _, file := range files {
@@ -131,15 +131,15 @@ func (a *app) foundContracts(ctx context.Context, w workspace, path string) ([]*
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(contracts, func(c *contract.Contract) bool { return c.File == w.Only }) {
+	if slices.ContainsFunc(contracts, func(c *contract.Contract) bool { return c.File == w.tree.Only }) {
 		return nil, fmt.Errorf("%s is a contract, but PATH is the config to test: write --contract %[1]s", path)
 	}
 	if a.project.Target != "" {
-		all, err := project.Load(ctx, w.Tree, project.Options{Version: a.project.Version})
+		all, err := project.Load(ctx, w.tree, project.Options{Version: a.project.Version})
 		if err != nil {
 			return nil, err
 		}
-		contracts = contract.Narrow(contracts, subjectsOf(all), subjectsOf(w.targets))
+		contracts = contract.Narrow(contracts, subjectsOf(all.Targets), subjectsOf(w.Targets))
 	}
 	if len(contracts) == 0 {
 		return nil, fmt.Errorf("found no contract in %s: write a YAML file of kind Contract there, or name one with --contract", path)

@@ -36,6 +36,8 @@ type Result struct {
 	Actual     *traffic.Outcome  `json:"actual"`
 	Mismatches []Mismatch        `json:"mismatches,omitempty"`
 	Unknown    []finding.Unknown `json:"unknown,omitempty"`
+	// Sandbox says how nginx ran, if it did.
+	Sandbox sandbox.Mode `json:"sandbox,omitempty"`
 	// Steps are the model's, also against nginx. A case that passes has none.
 	Steps []eval.Step `json:"steps,omitempty"`
 }
@@ -91,6 +93,9 @@ func runTrials(ctx context.Context, subject *Subject, trials []trial, nginx *san
 		}
 		defer func() { err = errors.Join(err, b.box.Close()) }()
 		b.omissions = NewOmissions(b.model, b.box.Omitted())
+		for _, t := range trials {
+			t.result.Sandbox = b.box.Mode()
+		}
 	}
 	for _, t := range trials {
 		if err := cmp.Or(ctx.Err(), b.run(ctx, t)); err != nil {

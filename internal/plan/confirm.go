@@ -70,7 +70,7 @@ func (p *pair) consult(ctx context.Context, requests []traffic.Request, opts Opt
 			rulings[side] = slices.Repeat([]ruling{{seen: traffic.Outcome{Status: traffic.NoAnswer}}}, len(requests))
 			return
 		}
-		rulings[side], errs[side] = consult(ctx, p.models[side], requests, opts)
+		rulings[side], errs[side] = p.consultSide(ctx, side, requests, opts)
 	})
 	for side, err := range errs {
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/diff"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/project"
 	"github.com/ngxproof/ngxproof/internal/traffic"
@@ -37,6 +38,8 @@ type pair struct {
 	changes []Change
 	unknown []Unknown
 	notes   []string
+	// modes says how nginx ran on each side.
+	modes [2]sandbox.Mode
 }
 
 // pairUp pairs targets by name, and a lone one with a lone one.

@@ -7,8 +7,8 @@
 package plan
 
 import (
+	"cmp"
 	"context"
-	"io/fs"
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
@@ -53,10 +53,14 @@ type Report struct {
 	Risk     Risk            `json:"risk"`
 	// Nginx is the version of the real nginx, if there is one.
 	Nginx string `json:"nginx,omitempty"`
+	// Sandbox says how it ran, if it did.
+	Sandbox sandbox.Mode `json:"sandbox,omitempty"`
 	// Notes say what kept nginx from confirming a whole target.
 	Notes []string `json:"notes,omitempty"`
 	// Targets names what was compared.
 	Targets []string `json:"targets"`
+	// Unused names the edited files that read like nginx's but are part of no target.
+	Unused []string `json:"unused"`
 	// OnlyRouting says that the verdict covers just status, backend, URI and redirect.
 	OnlyRouting bool `json:"onlyRouting,omitempty"`
 }
@@ -90,12 +94,6 @@ type Unknown struct {
 	Witness *traffic.Request `json:"witness,omitempty"`
 }
 
-// A Side is a tree before or after the change.
-type Side struct {
-	FS      fs.FS
-	Targets []*project.Target
-}
-
 // Options adjust a plan.
 type Options struct {
 	// OnlyRouting compares just status, backend, URI and redirect.
@@ -106,8 +104,8 @@ type Options struct {
 	Nginx *sandbox.Binary
 }
 
-// Run compares two sides.
-func Run(ctx context.Context, before, after Side, opts Options) (*Report, error) {
+// Run compares a tree before and after a change.
+func Run(ctx context.Context, before, after *project.Project, opts Options) (*Report, error) {
 	pairs := pairUp(before.Targets, after.Targets)
 	if err := each(ctx, pairs, func(ctx context.Context, p *pair) error { return p.compare(ctx, opts) }); err != nil {
 		return nil, err
@@ -125,7 +123,13 @@ func Run(ctx context.Context, before, after Side, opts Options) (*Report, error)
 			return nil, err
 		}
 	}
-	return newReport(pairs, newFindings(pairs, before.FS, after.FS), opts), nil
+	unused, err := project.EditedButUnused(ctx, before, after)
+	if err != nil {
+		return nil, err
+	}
+	r := newReport(pairs, newFindings(pairs, before.FS, after.FS), opts)
+	r.Unused = append([]string{}, unused...)
+	return r, nil
 }
 
 // each works on the pairs in parallel.
@@ -150,6 +154,7 @@ func newReport(pairs []*pair, findings []check.Finding, opts Options) *Report {
 			}
 		}
 		r.Targets, r.Unknown, r.Notes = append(r.Targets, p.name), append(r.Unknown, p.unknown...), append(r.Notes, p.notes...)
+		r.Sandbox = cmp.Or(r.Sandbox, p.modes[before], p.modes[after])
 	}
 	switch r.Traffic = append(r.Traffic, odd...); {
 	case len(r.Traffic) > 0:

@@ -26,11 +26,11 @@ func TestMain(m *testing.M) {
 func target(t *testing.T, version catalog.Version, locations string) []*project.Target {
 	t.Helper()
 	tree := &source.Tree{FS: fstest.MapFS{"shop.conf": {Data: []byte("server { " + locations + " }")}}}
-	targets, err := project.Load(t.Context(), tree, project.Options{Version: version})
-	if err != nil || len(targets) != 1 || targets[0].Broken() {
-		t.Fatalf("%s: %v, %v", locations, targets, err)
+	p, err := project.Load(t.Context(), tree, project.Options{Version: version})
+	if err != nil || len(p.Targets) != 1 || p.Targets[0].Broken() {
+		t.Fatalf("%s: %v, %v", locations, p, err)
 	}
-	return targets
+	return p.Targets
 }
 
 // The model is made wrong by giving nginx another config than the one that was modelled.

@@ -35,13 +35,15 @@ type referee struct {
 	onlyRouting bool
 }
 
-// consult runs the requests on one side. Its error says that nginx could judge none of them.
-func consult(ctx context.Context, m *model.Config, requests []traffic.Request, opts Options) (rulings []ruling, err error) {
+// consultSide runs the requests on one side. Its error says that nginx could judge none of them.
+func (p *pair) consultSide(ctx context.Context, side int, requests []traffic.Request, opts Options) (rulings []ruling, err error) {
+	m := p.models[side]
 	box, err := sandbox.Start(ctx, opts.Nginx, m.Tree)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, box.Close()) }()
+	p.modes[side] = box.Mode()
 	version := opts.Nginx.Version
 	r := referee{box: box, local: m, onlyRouting: opts.OnlyRouting}
 	if m.Version != version {

@@ -42,6 +42,8 @@ type candidate struct {
 	directives   []*syntax.Directive
 	// origin is the name without links.
 	origin string
+	// template says that the file has tags to render, which makes it foreign.
+	template bool
 }
 
 func (c *candidate) base() string { return path.Base(c.name) }
@@ -64,8 +66,9 @@ func classify(tree *source.Tree, reader *syntax.Reader, name string) *candidate 
 		c.role = unreadable
 	case file != nil:
 		c.origin, c.directives, c.role = origin, file.Directives, roleOf(file)
+		c.template = hasRule(file.Findings, syntax.RuleTemplate)
 		// If this conf.d turns out to hold servers, nginx reads the file whatever it looks like.
-		if c.role == foreign && c.byConvention() && !hasRule(file.Findings, syntax.RuleTemplate) {
+		if c.role == foreign && c.byConvention() && !c.template {
 			c.role = settings
 		}
 	}

@@ -27,21 +27,32 @@ func loadUnits(ctx context.Context, reader *syntax.Reader, units []*unit) error 
 	return parallel(ctx, units, func(_ int, u *unit) { u.config, u.findings = reader.Load(u.scope, u.files...) })
 }
 
-// discover finds and reads the targets of a tree: first the main files, then what none of them includes.
-func discover(ctx context.Context, tree *source.Tree) ([]*unit, error) {
+// discover finds and reads the targets of a tree. It also names all the files that may be nginx's.
+func discover(ctx context.Context, tree *source.Tree) (units []*unit, nginxLike []string, err error) {
 	reader := syntax.NewReader(tree.FS)
 	if tree.Only != "" {
 		units := []*unit{{name: nameOf(tree.Only), scope: scopeOfNamed(reader, tree.Only), files: []string{tree.Only}}}
-		return units, loadUnits(ctx, reader, units)
+		return units, nil, loadUnits(ctx, reader, units)
 	}
-	names, err := listFiles(ctx, tree)
+	names, nginxLike, err := listFiles(ctx, tree)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	candidates := make([]*candidate, len(names))
 	if err := parallel(ctx, names, func(i int, name string) { candidates[i] = classify(tree, reader, name) }); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	for _, c := range candidates {
+		if c.role != foreign || c.template {
+			nginxLike = append(nginxLike, c.name)
+		}
+	}
+	units, err = loadCandidates(ctx, reader, candidates)
+	return units, nginxLike, err
+}
+
+// loadCandidates reads first the main files, then what none of them includes.
+func loadCandidates(ctx context.Context, reader *syntax.Reader, candidates []*candidate) ([]*unit, error) {
 	mains, err := loadMains(ctx, reader, candidates)
 	if err != nil {
 		return nil, err
@@ -63,18 +74,22 @@ func nameOf(file string) string {
 	return file
 }
 
-// scopeOfNamed finds a block for a snippet that the user named. For any other file it leaves the
-// choice to the reader.
+// scopeOfNamed finds a block for a snippet that the user named, by its directives and those of the
+// files that it includes. For any other file it leaves the choice to the reader.
 func scopeOfNamed(reader *syntax.Reader, name string) syntax.Scope {
 	file, err := reader.File(name)
-	switch {
-	case err != nil || name == "nginx.conf" || syntax.ScopeOf(file.Directives) != syntax.ScopeUnknown || fits(file.Directives, catalog.HTTP):
+	if err != nil || file.IsDump() || name == "nginx.conf" || syntax.ScopeOf(file.Directives) != syntax.ScopeUnknown {
 		return syntax.ScopeUnknown
-	case fits(file.Directives, catalog.Server):
+	}
+	directives := reader.Spliced(name)
+	switch scope := syntax.ScopeOf(directives); {
+	case scope != syntax.ScopeUnknown || fits(directives, catalog.HTTP):
+		return scope
+	case fits(directives, catalog.Server):
 		return syntax.ScopeServer
-	case fits(file.Directives, catalog.Location):
+	case fits(directives, catalog.Location):
 		return syntax.ScopeLocation
-	case fits(file.Directives, catalog.Main):
+	case fits(directives, catalog.Main):
 		return syntax.ScopeBesideHTTP
 	}
 	return syntax.ScopeUnknown

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"path"
 	"runtime"
 	"slices"
@@ -42,15 +43,32 @@ type Target struct {
 // Broken reports whether nginx would refuse the target.
 func (t *Target) Broken() bool { return finding.HasError(t.Findings) }
 
-// Load gives the targets of a tree in order of name. A tree without any is no error, and neither is
-// a fault in a target: that is one of its findings.
-func Load(ctx context.Context, tree *source.Tree, opts Options) ([]*Target, error) {
+// A Project is what was found in one tree.
+type Project struct {
+	// Targets are those that the options select, in order of name.
+	Targets []*Target
+	FS      fs.FS
+
+	// nginxLike names the files that may be nginx's, and used those that some target reads, selected or not.
+	nginxLike []string
+	used      map[string]bool
+}
+
+// Load finds the targets of a tree. A tree without any is no error, and neither is a fault in a
+// target: that is one of its findings.
+func Load(ctx context.Context, tree *source.Tree, opts Options) (*Project, error) {
 	if _, err := path.Match(opts.Target, ""); err != nil {
 		return nil, fmt.Errorf("the target pattern %q is not a valid glob: %w", opts.Target, err)
 	}
-	units, err := discover(ctx, tree)
+	units, nginxLike, err := discover(ctx, tree)
 	if err != nil {
 		return nil, err
+	}
+	used := map[string]bool{}
+	for _, u := range units {
+		for _, name := range u.config.Sources {
+			used[name] = true
+		}
 	}
 	units = slices.DeleteFunc(units, func(u *unit) bool { return !selects(opts.Target, u.name) })
 	slices.SortFunc(units, func(a, b *unit) int { return cmp.Compare(a.name, b.name) })
@@ -62,7 +80,7 @@ func Load(ctx context.Context, tree *source.Tree, opts Options) ([]*Target, erro
 	if err != nil {
 		return nil, err
 	}
-	return targets, nil
+	return &Project{Targets: targets, FS: tree.FS, nginxLike: nginxLike, used: used}, nil
 }
 
 func selects(pattern, name string) bool {

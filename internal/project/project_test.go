@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -36,11 +37,11 @@ func mainFile(body string) string { return "events {}\nhttp { " + body + " }" }
 
 func load(t *testing.T, tree *source.Tree, opts Options) []*Target {
 	t.Helper()
-	targets, err := Load(t.Context(), tree, opts)
-	if err != nil || targets == nil {
-		t.Fatalf("got %v, %v", targets, err)
+	p, err := Load(t.Context(), tree, opts)
+	if err != nil {
+		t.Fatal(err)
 	}
-	return targets
+	return p.Targets
 }
 
 // summary gives each target's name and files, with a "!" after the name of a broken one.
@@ -215,6 +216,61 @@ func TestANamedFileIsAlwaysTheTarget(t *testing.T) {
 		if got := summary(load(t, &source.Tree{FS: tree.fs(), Only: only}, Options{})); got != want+"["+only+"]" {
 			t.Errorf("%s gives %s", only, got)
 		}
+	}
+}
+
+func TestANamedSnippetIsPlacedByWhatItIncludes(t *testing.T) {
+	for _, included := range []string{"location /a {}", "proxy_pass http://a;", "rewrite ^ /a;", "server a:80;", site("a"), mainFile("")} {
+		tree := files{"all.conf": "include parts/a.conf;", "parts/a.conf": included}
+		if target := load(t, &source.Tree{FS: tree.fs(), Only: "all.conf"}, Options{})[0]; len(target.Findings) > 0 {
+			t.Errorf("with %s: %v", included, target.Findings)
+		}
+	}
+}
+
+func TestEditedButUnused(t *testing.T) {
+	base := files{
+		"nginx.conf": mainFile("include conf.d/*.conf; include sites-enabled/*;"), "conf.d/a.conf": site("a"), "snippets/old.conf": "gzip on;",
+		"sites-enabled/b": "-> ../sites-available/b", "sites-available/b": site("b"), "sites-available/c": site("c"), "other/nginx.conf": mainFile(""),
+	}
+	for _, tt := range []struct {
+		name, file, text string
+		named            bool
+	}{
+		{"a snippet that nothing includes", "snippets/old.conf", "gzip off;", true},
+		{"one that is commented out", "snippets/old.conf", "# gzip on;", true},
+		{"a new one", "snippets/new.conf", "expires 1d;", true},
+		{"a site that is not enabled", "sites-available/c", site("d"), true},
+		{"a disabled copy", "conf.d/d.conf.disabled", site("d"), true},
+		{"a dotfile, which globs skip", "conf.d/.d.conf", site("d"), true},
+		{"a template by its name", "roles/site.j2", "{{ banner }}\nserver {\n}", true},
+		{"a template by its tags", "chart/site.conf", "server {\nlisten {{ .port }};\n}", true},
+		{"not a file that is included", "conf.d/a.conf", site("d"), false},
+		{"nor a site behind a link", "sites-available/b", site("d"), false},
+		{"nor a site that the change enables", "sites-enabled/c", "-> ../sites-available/c", false},
+		{"nor a target that is not selected", "other/nginx.conf", mainFile("gzip on;"), false},
+		{"nor another program's template", "haproxy.cfg.j2", "listen stats\n  server a {{ address }}\n", false},
+		{"nor a page that quotes a config", "README.md", site("d"), false},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			edited := maps.Clone(base)
+			edited[tt.file] = tt.text
+			var sides []*Project
+			for _, tree := range []files{base, edited} {
+				p, err := Load(t.Context(), &source.Tree{FS: tree.fs()}, Options{Target: "."})
+				if err != nil {
+					t.Fatal(err)
+				}
+				sides = append(sides, p)
+			}
+			var want []string
+			if tt.named {
+				want = []string{tt.file}
+			}
+			if got, err := EditedButUnused(t.Context(), sides[0], sides[1]); err != nil || !slices.Equal(got, want) {
+				t.Errorf("got %q, %v; want %q", got, err, want)
+			}
+		})
 	}
 }
 

@@ -26,9 +26,9 @@ const otherFormats = " md markdown rst adoc html htm xml svg css scss less json 
 	" zip gz tgz xz bz2 tar jar class o a so pyc wasm pem crt key "
 
 // listFiles gives the names of the files that may be nginx's, judged by name alone, in order.
-func listFiles(ctx context.Context, tree *source.Tree) ([]string, error) {
-	var names []string
-	err := fs.WalkDir(tree.FS, ".", func(name string, entry fs.DirEntry, err error) error {
+// The shelved ones would be, but for a name that keeps them out of use.
+func listFiles(ctx context.Context, tree *source.Tree) (names, shelved []string, err error) {
+	err = fs.WalkDir(tree.FS, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil && name == ".":
 			return fmt.Errorf("cannot list the folder: %w", source.Cause(err))
@@ -41,11 +41,13 @@ func listFiles(ctx context.Context, tree *source.Tree) ([]string, error) {
 			return ctx.Err()
 		case mayBeConfig(entry.Name(), folderName(tree, name)):
 			names = append(names, name)
+		case isShelved(entry.Name(), folderName(tree, name)):
+			shelved = append(shelved, name)
 		}
 		return nil
 	})
 	slices.Sort(names)
-	return names, err
+	return names, shelved, err
 }
 
 // folderName gives the last element of the folder that holds the named file.
@@ -57,7 +59,7 @@ func folderName(tree *source.Tree, name string) string {
 }
 
 func mayBeConfig(base, folder string) bool {
-	ending := " " + strings.ToLower(strings.TrimPrefix(path.Ext(base), ".")) + " "
+	ending := endingOf(base)
 	switch {
 	case strings.HasPrefix(base, "."):
 		return false
@@ -70,6 +72,19 @@ func mayBeConfig(base, folder string) bool {
 		return !strings.Contains(setAside, ending) || slices.Contains([]string{" example ", " in "}, ending)
 	}
 	return !strings.Contains(setAside, ending) && !strings.Contains(otherFormats, ending)
+}
+
+// isShelved recognises a hidden config, a copy of one and a template for one.
+func isShelved(base, folder string) bool {
+	if shown, hidden := strings.CutPrefix(base, "."); hidden {
+		return namedLikeConfig(shown, folder)
+	}
+	return strings.Contains(setAside, endingOf(base)) && mayBeConfig(strings.TrimSuffix(base, path.Ext(base)), folder)
+}
+
+// endingOf gives the ending of a name as the lists of endings spell it.
+func endingOf(base string) string {
+	return " " + strings.ToLower(strings.TrimPrefix(path.Ext(base), ".")) + " "
 }
 
 // namedLikeConfig reports whether a file's name says that it is a config, of nginx or another program.

@@ -1,8 +1,11 @@
 package report
 
 import (
+	"slices"
+
 	"github.com/ngxproof/ngxproof/internal/check"
 	"github.com/ngxproof/ngxproof/internal/contract"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 )
 
 // Cases prints the results of contracts, and the findings of the targets too broken to run them.
@@ -21,6 +24,9 @@ func (p Printer) Cases(results []*contract.Result, findings []check.Finding, aga
 			if totals[r.Verdict]++; r.Verdict != contract.Pass && r.Actual != nil {
 				out.testCase(r)
 			}
+		}
+		if slices.ContainsFunc(results, func(r *contract.Result) bool { return r.Sandbox == sandbox.Loopback }) {
+			out.put(faint, loopbackNote).end()
 		}
 		out.putf(strong, "%s against %s: %d passed, %d failed, %d unknown.",
 			count(len(results), "case"), against, totals[contract.Pass], totals[contract.Fail], totals[contract.Unknown]).end()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/contract"
 	"github.com/ngxproof/ngxproof/internal/nginx/diff"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/plan"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
@@ -17,6 +18,9 @@ const (
 	confirmationColumn = 70
 	causeColumn        = 81
 )
+
+// loopbackNote says that the sandbox had to do without namespaces.
+const loopbackNote = "nginx ran in loopback mode, without Linux namespaces, in which fewer requests can be staged."
 
 // Plan prints what a change does.
 func (p Printer) Plan(r *plan.Report) error {
@@ -45,9 +49,24 @@ func (p Printer) Plan(r *plan.Report) error {
 		for _, note := range r.Notes {
 			out.put(unsure, "Not confirmed: ").put(plain, note).end()
 		}
+		out.unused(r.Unused)
 		out.gap()
+		if r.Sandbox == sandbox.Loopback {
+			out.put(faint, loopbackNote).end()
+		}
 		out.put(strong, conclusion(r)).end()
 	})
+}
+
+func (p *page) unused(files []string) {
+	if len(files) == 0 {
+		return
+	}
+	p.gap()
+	p.put(unsure, "Edited, but not part of any config, and so not compared:").end()
+	for _, file := range files {
+		p.cell(4, plain, file).end()
+	}
 }
 
 func (p *page) change(c plan.Change, nginx string) {

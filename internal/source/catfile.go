@@ -60,7 +60,9 @@ func (c *catFile) get(ctx context.Context, id string) (int64, []byte, error) {
 	}
 	size, data, err := c.exchange(id)
 	if err != nil {
-		return 0, nil, fmt.Errorf("git cannot read object %s: %w", id, err)
+		err = fmt.Errorf("git cannot read object %s: %w", id, err)
+		c.git.failure.CompareAndSwap(nil, &err)
+		return 0, nil, err
 	}
 	return size, data, nil
 }

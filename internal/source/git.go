@@ -10,12 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // AtMergeBase gives what Open would have given for path at the merge base of rev and HEAD. If path
 // did not exist then, the tree is empty. It runs the user's git, and changes neither the work tree
-// nor the index. The tree can be read until ctx ends.
-func AtMergeBase(ctx context.Context, path, rev string) (*Tree, error) {
+// nor the index. The tree can be read until ctx ends. Offline, git fetches nothing that a partial
+// clone lacks.
+func AtMergeBase(ctx context.Context, path, rev string, offline bool) (*Tree, error) {
 	if rev == "" || strings.HasPrefix(rev, "-") {
 		return nil, fmt.Errorf("%q is not a revision: give a branch, a tag or a commit", rev)
 	}
@@ -23,7 +25,7 @@ func AtMergeBase(ctx context.Context, path, rev string) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := git{dir: dir}
+	g := git{dir: dir, offline: offline, failure: new(atomic.Pointer[error])}
 	commit, err := g.run(ctx, "merge-base", rev, "HEAD")
 	if err != nil {
 		return nil, g.explain(ctx, path, rev, err)
@@ -36,11 +38,16 @@ func AtMergeBase(ctx context.Context, path, rev string) (*Tree, error) {
 		snap.clear()
 		only = ""
 	}
-	return &Tree{FS: &confined{store: snap}, Only: only, Folder: filepath.Base(dir), close: snap.close}, nil
+	return &Tree{FS: &confined{store: snap}, Only: only, Folder: filepath.Base(dir), close: snap.close, failure: g.failure}, nil
 }
 
 // git runs commands in one folder of a work tree.
-type git struct{ dir string }
+type git struct {
+	dir     string
+	offline bool
+	// failure keeps the first object that could not be read, in this repository or a submodule.
+	failure *atomic.Pointer[error]
+}
 
 func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", args...)
@@ -51,6 +58,9 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 		return name == "GIT_DIR" || name == "GIT_WORK_TREE" || name == "GIT_INDEX_FILE"
 	})
 	cmd.Env = append(cmd.Env, "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0")
+	if g.offline {
+		cmd.Env = append(cmd.Env, "GIT_ALLOW_PROTOCOL=")
+	}
 	return cmd
 }
 

@@ -100,7 +100,7 @@ func TestAMissingBaseIsExplained(t *testing.T) {
 		{"unrelated histories", unrelated, "main", "no commit in common"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			if _, err := AtMergeBase(t.Context(), tt.dir, tt.rev); err == nil || !strings.Contains(err.Error(), tt.want) {
+			if _, err := AtMergeBase(t.Context(), tt.dir, tt.rev, false); err == nil || !strings.Contains(err.Error(), tt.want) {
 				t.Errorf("got %v, want %q", err, tt.want)
 			}
 		})
@@ -118,7 +118,7 @@ func TestAShallowCloneIsToldAFetchThatWorks(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			dir := clone(t, origin, "--depth=1", tt.branches)
-			_, err := AtMergeBase(t.Context(), dir, tt.rev)
+			_, err := AtMergeBase(t.Context(), dir, tt.rev, false)
 			if err == nil || !strings.Contains(err.Error(), "shallow") || !strings.Contains(err.Error(), tt.then) {
 				t.Fatalf("got %v", err)
 			}

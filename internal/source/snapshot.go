@@ -104,7 +104,9 @@ func (s *snapshot) enter(n *node) (*snapshot, error) {
 	if _, err := os.Lstat(filepath.Join(dir, ".git")); err != nil {
 		return nil, fmt.Errorf("the submodule %s is not checked out: run `git submodule update --init`", n.path)
 	}
-	module, err := newSnapshot(s.ctx, git{dir: dir}, n.id)
+	inside := s.git
+	inside.dir = dir
+	module, err := newSnapshot(s.ctx, inside, n.id)
 	if err != nil {
 		return nil, fmt.Errorf("the submodule %s lacks its commit %s: run `git fetch origin %[2]s` in it", n.path, n.id)
 	}

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -24,7 +25,8 @@ type Tree struct {
 	// Folder is the last element of the folder's own path, such as "conf.d".
 	Folder string
 
-	close func() error
+	close   func() error
+	failure *atomic.Pointer[error]
 }
 
 // Open gives the folder at path or, if path is a file, the folder that holds it.
@@ -38,6 +40,15 @@ func Open(path string) (*Tree, error) {
 		return nil, cannotRead(path, err)
 	}
 	return &Tree{FS: &confined{store: disk{root}}, Only: only, Folder: filepath.Base(dir), close: root.Close}, nil
+}
+
+// Err says that git has failed to give a file of the tree. Whoever read the tree then saw less than
+// the commit holds, even if they passed over the error.
+func (t *Tree) Err() error {
+	if t.failure == nil || t.failure.Load() == nil {
+		return nil
+	}
+	return fmt.Errorf("%w; a partial clone needs its remote for that, and cannot be read with --offline until it has fetched the files", *t.failure.Load())
 }
 
 // Close releases the tree's folder or its git processes.

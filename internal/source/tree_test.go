@@ -67,7 +67,7 @@ func open(t *testing.T, path, rev string) *Tree {
 	tree, err := Open(path)
 	if rev != "" {
 		must(t, errors.Join(err, tree.Close()))
-		tree, err = AtMergeBase(t.Context(), path, rev)
+		tree, err = AtMergeBase(t.Context(), path, rev, false)
 	}
 	must(t, err)
 	t.Cleanup(func() { must(t, tree.Close()) })

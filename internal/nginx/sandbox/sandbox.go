@@ -37,12 +37,21 @@ var (
 )
 
 const (
-	// modeVariable names the environment variable that forces a mode: "namespaces" or "loopback".
+	// modeVariable names the environment variable that forces a Mode.
 	modeVariable = "NGXPROOF_SANDBOX"
 	// maxLaunches bounds how often nginx may refuse a directive, and be started again without it.
 	maxLaunches = 40
 	// tokenLength is the number of random letters in a token, of five bits each.
 	tokenLength = 10
+)
+
+// A Mode is the kind of walls that nginx runs behind.
+type Mode string
+
+// The modes. Loopback works where the system gives no namespaces, but can stage fewer requests.
+const (
+	Namespaces Mode = "namespaces"
+	Loopback   Mode = "loopback"
 )
 
 // Init must be the first call in main and in TestMain. It never returns in the sandbox's own child process.
@@ -91,8 +100,8 @@ func (s *Sandbox) start(ctx context.Context) error {
 
 // startKeeper tries namespaces first. Some systems let them be made, but not be used.
 func (s *Sandbox) startKeeper(ctx context.Context) (k *keeper.Process, err error) {
-	mode := os.Getenv(modeVariable)
-	attempts, ok := map[string][]bool{"": {true, false}, "namespaces": {true}, "loopback": {false}}[mode]
+	mode := Mode(os.Getenv(modeVariable))
+	attempts, ok := map[Mode][]bool{"": {true, false}, Namespaces: {true}, Loopback: {false}}[mode]
 	if !ok {
 		return nil, fmt.Errorf("%s is %q, and neither namespaces nor loopback", modeVariable, mode)
 	}
@@ -152,6 +161,16 @@ func (s *Sandbox) Probe(ctx context.Context, req traffic.Request) (traffic.Outco
 		err = errors.Join(err, s.stop())
 	}
 	return outcome, err
+}
+
+// Mode says which walls nginx runs behind.
+func (s *Sandbox) Mode() Mode {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.layout.Isolated {
+		return Namespaces
+	}
+	return Loopback
 }
 
 // Omitted lists what was left out of the printed tree and could matter to requests.

@@ -35,6 +35,12 @@ func (r *Reader) Load(scope Scope, names ...string) (*Config, []finding.Finding)
 	return cfg, finding.Sort(findings)
 }
 
+// Spliced gives the top level of a fragment with its includes in place, to show which block it is for.
+func (r *Reader) Spliced(name string) []*Directive {
+	names := []string{name}
+	return newLoader(r, newLayout(r.fsys, names, true)).spliceRoots(ScopeHTTP, names)
+}
+
 // Follow gives the file that Load would read for a name, and its name without links. If worth is
 // not nil it is asked first, and a file that it refuses is not read: there is then no File and no error.
 func (r *Reader) Follow(name string, worth func(origin string, size int64) bool) (string, *File, error) {
