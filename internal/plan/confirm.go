@@ -97,7 +97,11 @@ func judge(c *Change, both [2]ruling, version string) (Confirmation, string) {
 	versioned := slices.Concat(sandbox.Disagree(c.Before, both[before].seen), sandbox.Disagree(c.After, both[after].seen))
 	shown := diff.Fields(both[before].seen, both[after].seen)
 	isVersioned := func(field string) bool { return slices.Contains(versioned, field) }
-	isShown := func(field string) bool { return slices.Contains(shown, field) && !isVersioned(field) }
+	isShown := func(field string) bool {
+		// What varies on both sides differs between any two probes.
+		varies := c.Before.Varying[field] != "" && c.After.Varying[field] != ""
+		return slices.Contains(shown, field) && !isVersioned(field) && !varies
+	}
 	switch {
 	case !isVersioned("status") && slices.ContainsFunc(c.Fields, isShown):
 		return Confirmed, ""

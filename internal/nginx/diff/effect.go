@@ -9,6 +9,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/explore"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/traffic"
@@ -45,7 +46,9 @@ func (c *comparison) compareEffects(p *pair, class *explore.Class, before, after
 		changed = c.compareFields(p, class, before, after)
 	}
 	for _, d := range doubts {
-		if (d.Kind != model.Placeholder || !changed) && !class.Unspellable() {
+		// A placeholder in a location that was not edited hides no change.
+		harmless := d.Kind == model.Placeholder && (changed || p.sameEntry && inSameLocation(d, before, after))
+		if !harmless && !class.Unspellable() {
 			c.doubt(d.Unknown, place{host: p.host.text, paths: class.Paths()})
 			p.reported = true
 		}
@@ -55,6 +58,15 @@ func (c *comparison) compareEffects(p *pair, class *explore.Class, before, after
 
 // hidesOutcome reports whether a doubt leaves nothing to say of an outcome.
 func hidesOutcome(d *model.Doubt) bool { return d.Kind == model.Opaque || d.Kind == model.Unmodelled }
+
+// inSameLocation reports whether two runs start in equal locations, and a doubt is about that of one.
+func inSameLocation(d *model.Doubt, a, b *eval.Effect) bool {
+	if a.Locations == nil || b.Locations == nil || a.Locations[0].Own != b.Locations[0].Own {
+		return false
+	}
+	isDoubted := func(line *syntax.Directive) bool { return line.Pos == d.Pos }
+	return slices.ContainsFunc(a.Locations[0].Block.Block, isDoubted) || slices.ContainsFunc(b.Locations[0].Block.Block, isDoubted)
+}
 
 func sameLocations(a, b *eval.Effect) bool {
 	return len(a.Scopes) == len(b.Scopes) &&

@@ -75,7 +75,16 @@ func (s socket) listeners() []*model.Listener {
 
 // alike reports whether the two listeners differ in nothing but their servers.
 func (s socket) alike() bool {
-	return s.before != nil && s.after != nil && sameOptions(s.before, s.after) && s.before.Addr.Addr().Is4() == s.after.Addr.Addr().Is4() &&
+	if s.before == nil || s.after == nil {
+		return false
+	}
+	for _, early := range model.EarlySettings {
+		differs := s.before.Default.Settings.Get(early.Stage, early.Name) != s.after.Default.Settings.Get(early.Stage, early.Name)
+		if differs && (s.TLS || early.Stage != model.Handshake) {
+			return false
+		}
+	}
+	return sameOptions(s.before, s.after) && s.before.Addr.Addr().Is4() == s.after.Addr.Addr().Is4() &&
 		(s.TLS || s.before.Default.MergeSlashes == s.after.Default.MergeSlashes) &&
 		(s.before.Unsearched == s.after.Unsearched || s.before.ByRegex == nil && s.after.ByRegex == nil)
 }

@@ -102,6 +102,9 @@ func treatment(res *eval.Result) string {
 // oddRarity is the rarity from which a witness is odd.
 const oddRarity = 100
 
+// oddFolder holds the folders that are named like files.
+var oddFolder = term.Pattern(`\.\w+/\z`)
+
 var oddTarget = term.Pattern(`^[^?]*(//|/\.\.?(/|\?|\z)|%[01]|%[89A-F]|%7F)|#|[^ -~]`)
 
 // rarity scores how far a witness is from what a person would type, and says so if that is very far.
@@ -126,6 +129,7 @@ func rarity(req traffic.Request, before, after *eval.Result) (score int, odd str
 		{req.Protocol != "", 10, ""},
 		{strings.Contains(wire.Target, "%"), 8, ""},
 		{strings.HasPrefix(host, "other.") || host == "_", 2, ""},
+		{slices.ContainsFunc(given.Files, oddFolder.Has), 30, ""},
 		{req.Method != "", 4, ""},
 		{req.BodySize > 0, 4, ""},
 		{req.ClientIP.IsValid() || req.ProxiedIP.IsValid(), 3, ""},

@@ -2,7 +2,6 @@ package eval
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
@@ -15,11 +14,18 @@ func (r *request) preaccess() phase {
 	if r.name != "" {
 		return (*request).tryFiles // A subrequest has no limits and no access checks.
 	}
-	if r.scope.Limited && !r.limited {
-		r.limited = true
-		r.apply(r.scope, model.Limiting)
+	if status := r.scope.LimitStatus(); status != 0 {
+		// Mostly nginx counts a request only at the first limit that it meets, but not always.
+		limits := Fields{}
+		r.applyTo(limits, r.scope, model.Limiting)
+		for f, v := range limits {
+			if first := r.fields[f]; !first.IsEmpty() && !first.Identical(v) {
+				f.Name = "later " + f.Name
+			}
+			r.fields.set(f, v)
+		}
 		if r.failure(limitFailures) != 0 {
-			return r.fail(r.scope.LimitStatus)
+			return r.fail(status)
 		}
 	}
 	return (*request).access
@@ -89,10 +95,7 @@ func (r *request) checkPassword() int {
 	}
 	r.apply(r.scope, model.Password)
 	file := r.expand(*r.scope.UserFile)
-	if !slices.Contains(r.passwords, file.Key()) {
-		r.passwords = append(r.passwords, file.Key())
-	}
-	accepted, err := r.world.Password(r.model, file, r.header("Authorization"), slices.Index(r.passwords, file.Key()))
+	accepted, err := r.world.Password(r.model, file, r.header("Authorization"), ordinal(&r.passwords, file.Key()))
 	if err != nil {
 		r.undecided(r.scope.UserFile.At, err.Error())
 	}

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ func (r *request) connect() phase {
 	r.listener, r.server, r.scope = l, l.Default, l.Default.Scope
 	r.step(l.At, "connect to %s", l.Addr)
 	r.doubt(l.Doubts...)
-	r.fields.set(Field{Setting, "listen"}, term.Text(strings.Join(l.Options, " ")))
+	r.applyListen()
 	if !r.socket.TLS {
 		return (*request).readRequest
 	}
@@ -51,12 +52,40 @@ func (r *request) connect() phase {
 			r.apply(l.Default.Scope, model.Handshake)
 		}
 		r.apply(r.server.Scope, model.Handshake)
+		r.applyEarly(model.Handshake)
+		if r.server.Settings.Get(model.Answering, http2.Name) != "" {
+			r.fields.set(http2, term.Text("on"))
+		}
 		if d := r.server.Origin("ssl_stapling"); d != nil && slices.Contains(d.Args, "on") {
 			r.apply(r.server.Scope, model.Resolving)
 		}
 		r.handshake = maps.Clone(r.fields)
 	}
 	return (*request).readRequest
+}
+
+var http2 = Field{Setting, "http2"}
+
+// applyListen makes settings of the port's options. With TLS, http2 there means the same as the directive.
+func (r *request) applyListen() {
+	options := r.listener.Options
+	if i := slices.Index(options, http2.Name); i >= 0 && r.listener.TLS {
+		options = slices.Delete(slices.Clone(options), i, i+1)
+		r.fields.set(http2, term.Text("on"))
+	}
+	r.fields.set(Field{Setting, "listen"}, term.Text(strings.Join(options, " ")))
+}
+
+// applyEarly adds the settings that come from the port's default server, where they differ from the server's own.
+func (r *request) applyEarly(stage model.Stage) {
+	first := r.listener.Default
+	for _, early := range model.EarlySettings {
+		if text := first.Settings.Get(stage, early.Name); early.Stage == stage && text != r.server.Settings.Get(stage, early.Name) {
+			f := Field{Setting, "default server: " + early.Name}
+			r.fields.set(f, term.Text(cmp.Or(text, "default")))
+			r.stepQuietlyOn(f, first.Origin(early.Name))
+		}
+	}
 }
 
 // lowerHost folds the case of a value, unless it is the host, which has none.
@@ -185,12 +214,16 @@ func (r *request) readHeaders() phase {
 	}
 	r.host, r.server, r.effect.Server = host, server, server
 	r.enter(server.Scope)
+	for _, d := range server.Listens {
+		r.stepQuietly(d)
+	}
 	if by == r.listener.DefaultAt {
 		r.step(by, "no server_name matches %s: the default server takes the request", host)
 	} else {
 		r.step(by, "server %s takes %s", server.Name, host)
 	}
 
+	r.applyEarly(model.Answering)
 	if !r.keepHeaders() {
 		return r.fail(400)
 	}

@@ -29,12 +29,14 @@ type World interface {
 	// Choose gives the arm of a value, or [term.NoArm].
 	Choose(term.Value, *term.Table) (int, error)
 	Equal(a, b term.Value) (bool, error)
+	// Pin gives the constant that a value is known to be, or else the value.
+	Pin(term.Value) term.Value
 	// Widen gives a value that is the same for every request, but about which less need be known.
 	Widen(term.Value) term.Value
 	// File says what is at a path, given the tree of a config.
 	File(*model.Config, term.Value) (term.FileKind, error)
 	// Password reports whether a file accepts some credentials. The file is the nth that this request meets.
-	Password(m *model.Config, file, authorization term.Value, nth int) (bool, error)
+	Password(m *model.Config, file, authorization term.Value, nth string) (bool, error)
 }
 
 // A Socket is where a request arrives.
@@ -154,11 +156,11 @@ type run struct {
 	stale    bool
 	// depth is how many variables are being computed, one inside the other.
 	depth int
-	// passwords lists the password files that were consulted.
-	passwords []string
+	// These list the password files, auth backends and later backends that were consulted.
+	passwords, authorities, fallbacks []string
 	// Each of these happens to the main request at most once.
-	limited, reachedBackend, failed bool
-	main                            *request
+	reachedBackend, failed bool
+	main                   *request
 }
 
 // Class runs a class of requests.
@@ -282,6 +284,7 @@ func lineOf(v term.Value, t *term.Table, lines []*syntax.Directive, fallback *sy
 }
 
 func (r *request) file(d *syntax.Directive, path term.Value) term.FileKind {
+	r.apply(r.scope, model.Looking)
 	kind, err := r.world.File(r.model, path)
 	if err != nil {
 		r.undecided(d, err.Error())

@@ -84,6 +84,9 @@ func (r *request) apply(s *model.Scope, stage model.Stage) { r.applyTo(r.fields,
 
 func (r *request) applyTo(fields Fields, s *model.Scope, stage model.Stage) {
 	for _, setting := range s.Settings[stage] {
+		if s.Settings.Idle(stage, setting.Name) {
+			continue
+		}
 		f := Field{Setting, setting.Name}
 		fields.set(f, r.expand(setting.Value))
 		r.stepQuietlyOn(f, setting.Value.At)

@@ -12,6 +12,20 @@ import (
 func (r *request) lookup(def *model.Variable) term.Value {
 	l := def.Lookup
 	subject, key := r.lookupKey(def)
+	for _, line := range l.Flags {
+		r.stepQuietly(line)
+	}
+	if def.At.Name == "split_clients" && isRandom(key) {
+		// No request chooses its bucket. A class tries each, and one request takes the heaviest.
+		r.fields.set(Field{Setting, "split_clients"}, term.Join(r.fields[Field{Setting, "split_clients"}], "; ", term.Text(l.Shares)))
+		if r.tracing {
+			for _, line := range def.At.Block {
+				r.stepQuietlyOn(Field{Setting, "split_clients"}, line)
+			}
+			r.step(def.At, "split_clients is random here: $%s is taken to be its heaviest value, %q", def.Name, l.Heaviest)
+			return term.Text(l.Heaviest)
+		}
+	}
 	if _, known := key.Const(); !known && r.canPostpone(l) {
 		return r.postpone(l, subject, key)
 	}
@@ -39,6 +53,16 @@ func (r *request) lookup(def *model.Variable) term.Value {
 	r.stepQuietly(def.At)
 	r.step(line, "%s sets $%s to %q", def.At.Name, def.Name, v)
 	return v
+}
+
+// isRandom reports whether a value has a part that no request fixes.
+func isRandom(v term.Value) bool {
+	for a := range v.Atoms() {
+		if isVarying(term.Of(a)) {
+			return true
+		}
+	}
+	return false
 }
 
 // isVarying reports whether a value is nothing but one that no request fixes.

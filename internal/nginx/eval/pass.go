@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,6 +48,7 @@ func (r *request) pass(p model.Protocol) phase {
 	r.upstream = upstreamState{protocol: p, statuses: r.upstream.statuses, sent: Fields{}}
 	r.describeBackend(pass, to)
 	if p.HasParams() {
+		r.split = nil // The module starts afresh, with the URI that try_files may have changed.
 		r.step(d, "pass to %s over %s", to.authority, p)
 		r.sendParams(p)
 	} else {
@@ -59,8 +61,32 @@ func (r *request) pass(p model.Protocol) phase {
 		}
 		r.applyTo(r.upstream.sent, r.scope, model.Resolving)
 	}
-	r.applyTo(r.upstream.sent, r.scope, p.Stage())
+	r.applyBackendSettings(p, to)
 	return r.receive(pass)
+}
+
+// conditionalHeaders are those that a cache keeps from the backend, unless the config sets them.
+var conditionalHeaders = []string{"If-Modified-Since", "If-Unmodified-Since", "If-None-Match", "If-Match", "Range", "If-Range"}
+
+func (r *request) applyBackendSettings(p model.Protocol, to destination) {
+	sent, settings, prefix := r.upstream.sent, &r.scope.Settings, p.String()+"_"
+	r.applyTo(sent, r.scope, p.Stage())
+	if !slices.Contains([]string{"https", "grpcs", "suwsgi"}, to.scheme) {
+		maps.DeleteFunc(sent, func(f Field, _ term.Value) bool {
+			return f.Group == Setting && strings.HasPrefix(f.Name, prefix+"ssl_")
+		})
+	} else if name := (Field{Setting, prefix + "ssl_name"}); sent[name].IsEmpty() &&
+		settings.Get(p.Stage(), prefix+"ssl_server_name")+settings.Get(p.Stage(), prefix+"ssl_verify") != "" {
+		sent.set(name, r.upstream.host)
+	}
+	if settings.Get(p.Stage(), prefix+"cache") == "" {
+		return
+	}
+	for _, h := range r.scope.Backends[p].Send {
+		if name := model.HeaderOf(strings.TrimPrefix(h.Name, "HTTP_")); slices.Contains(conditionalHeaders, name) {
+			sent.set(Field{Setting, prefix + "cache: " + name}, r.expand(h.Value))
+		}
+	}
 }
 
 var (

@@ -44,7 +44,7 @@ func BasicAuth(user string) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user))
 }
 
-func (w *oneRequest) Password(m *model.Config, file, authorization term.Value, _ int) (bool, error) {
+func (w *oneRequest) Password(m *model.Config, file, authorization term.Value, _ string) (bool, error) {
 	header, _ := authorization.Const()
 	user, password, ok := credentials(header)
 	if !ok {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
@@ -31,14 +32,44 @@ func (r *request) receive(pass *model.Pass) phase {
 	if to := r.backendHeader("X-Accel-Redirect"); !conf.IgnoreAccel && r.name == "" && r.isSet(d, to) {
 		return r.accelerate(pass, to)
 	}
-	if r.upstream.headers == term.BackendHeader {
+	switch {
+	case r.name != "":
+	case r.upstream.headers == term.BackendHeader:
 		for _, name := range r.world.Headers(term.BackendHeader) {
 			if r.passes(pass.Protocol, name) {
 				r.copyHeader(pass, name)
 			}
 		}
+	default:
+		r.describeHeaderRules(pass)
+	}
+	if slices.ContainsFunc(conf.Show, func(f model.Field) bool { return f.Name == "Date" }) {
+		r.upstream.sent.set(Field{Setting, pass.Protocol.String() + "_pass_header Date"}, term.Text("on"))
 	}
 	return r.send(Backend, status)
+}
+
+// describeHeaderRules makes settings of what is done to the headers of a later backend. No fact gives
+// it any, so no outcome would show a change to these rules.
+func (r *request) describeHeaderRules(pass *model.Pass) {
+	p, sent := pass.Protocol, r.upstream.sent
+	conf := r.scope.Backends[p]
+	for _, h := range slices.Concat(conf.Hide, conf.Show) {
+		if passes := r.passes(p, h.Name); passes != passesByDefault(p, h.Name) {
+			f := Field{Setting, h.Value.At.Name + " " + h.Name}
+			sent.set(f, term.Text("on"))
+			r.stepQuietlyOn(f, h.Value.At)
+		}
+	}
+	f := Field{Setting, "proxy_redirect"}
+	for _, rule := range r.redirectRules(pass) {
+		from := r.redirectPrefix(rule)
+		if rule.Regex != nil {
+			from = term.Text("~" + rule.Regex.String())
+		}
+		sent.set(f, term.Join(sent[f], "; ", term.Concat(from, term.Text(" "), r.expand(rule.To))))
+		r.stepQuietlyOn(f, rule.To.At)
+	}
 }
 
 // backendStatus gives the status of the backend that the request has just reached.
@@ -48,12 +79,21 @@ func (r *request) backendStatus() term.Value {
 		return term.Int(200)
 	case r.name != "":
 		r.upstream.headers = term.AuthHeader
-		return r.world.Input(term.AuthStatus.Dim())
+		return r.world.Input(term.AuthStatus.Named(ordinal(&r.authorities, r.upstream.sent[Members].Key()+r.uri.Key())))
 	case r.reachedBackend:
-		return r.world.Input(term.FallbackStatus.Dim())
+		return r.world.Input(term.FallbackStatus.Named(ordinal(&r.fallbacks, r.upstream.sent[Members].Key())))
 	}
 	r.reachedBackend, r.upstream.headers = true, term.BackendHeader
 	return r.world.Input(term.BackendStatus.Dim())
+}
+
+// ordinal numbers the distinct keys that a run meets, so that each gets a fact of its own which both
+// configs of a comparison share. The first has no number.
+func ordinal(seen *[]string, key string) string {
+	if !slices.Contains(*seen, key) {
+		*seen = append(*seen, key)
+	}
+	return strings.TrimPrefix(strconv.Itoa(slices.Index(*seen, key)), "0")
 }
 
 func (r *request) backendHeader(name string) term.Value {
@@ -72,6 +112,10 @@ func (r *request) passes(p model.Protocol, name string) bool {
 			return i == 0
 		}
 	}
+	return passesByDefault(p, name)
+}
+
+func passesByDefault(p model.Protocol, name string) bool {
 	switch name {
 	case "X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset":
 		return false
@@ -196,7 +240,7 @@ func (r *request) accelerate(pass *model.Pass, to term.Value) phase {
 
 // carried gives a term that holds all the state that outlives an internal redirect.
 func (r *request) carried() term.Value {
-	flags := fmt.Sprint(r.errorStatus, r.changesLeft, r.inErrorPage, r.bodyDiscarded, r.limited, r.failed, len(r.passwords))
+	flags := fmt.Sprint(r.errorStatus, r.changesLeft, r.inErrorPage, r.bodyDiscarded, r.failed, len(r.passwords))
 	values := []term.Value{term.Text(flags), r.method, r.client, r.realIP.done, r.response.location, r.response.contentType, r.upstream.statuses}
 	for _, name := range slices.Sorted(maps.Keys(r.vars)) {
 		values = append(values, term.Text(name), r.vars[name])

@@ -133,6 +133,8 @@ func (w *oneRequest) Equal(a, b term.Value) (bool, error) {
 	return false, notFixed(term.Equals(a, b))
 }
 
+func (w *oneRequest) Pin(v term.Value) term.Value { return v }
+
 func (w *oneRequest) Widen(v term.Value) term.Value { return v }
 
 func (w *oneRequest) File(m *model.Config, file term.Value) (term.FileKind, error) {

@@ -192,22 +192,23 @@ var (
 func (r *request) cut(d *syntax.Directive, v term.Value, sep separator) (before, rest term.Value) {
 	parts := v.Parts()
 	for i, p := range parts {
-		var head, tail term.Value
-		switch piece, at := p.Value(), strings.IndexAny(p.Text, sep.bytes); {
+		head, tail := p.Value(), term.Value{}
+		switch at := strings.IndexAny(p.Text, sep.bytes); {
 		case at >= 0:
 			head, tail = term.Text(p.Text[:at]), term.Text(p.Text[at:])
 		case p.Atom == nil:
-			continue
-		case r.is(d, piece, sep.starts):
-			tail = piece
-		case r.is(d, piece, sep.has):
-			head, tail = term.Group(sep.split, 1, piece), term.Group(sep.split, 2, piece)
+		case r.is(d, head, sep.starts):
+			head, tail = term.Value{}, r.world.Pin(head)
+		case r.is(d, head, sep.has):
+			head, tail = term.Group(sep.split, 1, head), term.Group(sep.split, 2, head)
 		default:
-			continue
+			head = r.world.Pin(head) // With no "?" in $is_args, that and $args are empty.
 		}
-		return term.Concat(term.FromParts(parts[:i]), head), term.Concat(tail, term.FromParts(parts[i+1:]))
+		if before = term.Concat(before, head); !tail.IsEmpty() {
+			return before, term.Concat(tail, term.FromParts(parts[i+1:]))
+		}
 	}
-	return v, term.Value{}
+	return before, term.Value{}
 }
 
 // skip gives a value without its first n bytes. It takes them from the first part alone where that is

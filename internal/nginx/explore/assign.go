@@ -54,7 +54,7 @@ func (c *Class) assign() (a assignment, ok bool) {
 // someUser is whom a witness logs in as.
 const someUser = "user:password"
 
-func (a assignment) logsIn() bool { return a.values[term.Password.Named("0")] == "1" }
+func (a assignment) logsIn() bool { return a.values[term.Password.Dim()] == "1" }
 
 func (a assignment) allows(d term.Dim, text string) bool {
 	return a.class.boundOf(term.In(d).Atom()).set.Has(text)
@@ -232,6 +232,9 @@ func (a assignment) authority() string {
 
 func fill(req *traffic.Request, d term.Dim, text string) {
 	status, _ := strconv.Atoi(strings.TrimPrefix(text, "200"))
+	if d.Name != "" && (d.Kind == term.AuthStatus || d.Kind == term.FallbackStatus) {
+		return // A request cannot give a second backend of its kind another status.
+	}
 	switch given := &req.Given; d.Kind {
 	case term.Header:
 		put(&req.Headers, d.Name, text)

@@ -50,7 +50,7 @@ func (c *Class) simplify(v term.Value) (term.Value, bool) {
 	}
 	var parts []term.Value
 	for _, p := range v.Parts() {
-		parts = append(parts, c.pin(p.Value()))
+		parts = append(parts, c.Pin(p.Value()))
 	}
 	pinned := term.Concat(parts...)
 	return pinned, !pinned.Identical(v)
@@ -67,8 +67,8 @@ func replacing(old term.Atom, with term.Value) func(term.Value) term.Value {
 	}
 }
 
-// pin gives the constant that a value is for all members, or else the value.
-func (c *Class) pin(v term.Value) term.Value {
+// Pin implements [eval.World].
+func (c *Class) Pin(v term.Value) term.Value {
 	if _, known := v.Const(); !known {
 		if text, ok := c.sample(v); ok && c.Always(v, c.space.Literals(text)) {
 			return term.Text(text)

@@ -98,9 +98,9 @@ func (c *Class) normal(v term.Value) term.Value {
 			if slice, ok := c.asSlice(a); ok {
 				return c.normal(slice), true
 			}
-			return c.pin(term.Of(a)), true
+			return c.Pin(term.Of(a)), true
 		case *term.Call:
-			if pinned := c.pin(term.Of(a)); pinned.Atom() == nil || !a.Func.IsBytewise() {
+			if pinned := c.Pin(term.Of(a)); pinned.Atom() == nil || !a.Func.IsBytewise() {
 				return pinned, true
 			}
 		}

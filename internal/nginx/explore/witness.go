@@ -144,7 +144,7 @@ func (a assignment) repairs(wrong bound) iter.Seq2[term.Value, strset.Set] {
 // flavours are the kinds of text that tell nginx's ways of copying a value apart, likeliest first.
 var flavours = func() (tables []*term.Table) {
 	for _, pattern := range []string{
-		`x\z`, `\?x=1\z`, `x/x\z`, `^[^?#]*x%2Fx`, `^[^?#]*%7E`, `x x`, `^[^?#]*//`, `X`, `y\z`, `x\+x`, `x%x`, `x\?x`, `x&x`, `x\.x`, `/\z`,
+		`x\z`, `\?x=1\z`, `^[a-z.-]+:80\z`, `x/x\z`, `^[^?#]*x%2Fx`, `^[^?#]*%7E`, `x x`, `^[^?#]*//`, `X`, `y\z`, `x\+x`, `x%x`, `x\?x`, `x&x`, `x\.x`, `/\z`,
 		`:\d+\z`, `/x/.*/x`, `1`, `"`, `^[^?#]*/\./`, `\?\z`, `\n\z`, `\n.`, `^\z`,
 	} {
 		tables = append(tables, term.Pattern(pattern))

@@ -203,8 +203,8 @@ func (s *Solver) addresses(low, high string) strset.Set {
 var basicCredentials = term.Pattern(`(?i)^basic .`)
 
 // Password implements [eval.World]. What a file accepts is a free fact: its content is a setting.
-func (c *Class) Password(_ *model.Config, _, authorization term.Value, nth int) (bool, error) {
-	accepted := c.In(term.In(term.Password.Named(strconv.Itoa(nth))), c.space.Literals("1"))
+func (c *Class) Password(_ *model.Config, _, authorization term.Value, nth string) (bool, error) {
+	accepted := c.In(term.In(term.Password.Named(nth)), c.space.Literals("1"))
 	if accepted {
 		c.Assume(authorization, c.setOf(basicCredentials))
 	}

@@ -136,6 +136,10 @@ func paint(spans []span) (*term.Table, []*syntax.Directive) {
 		if cell+1 < len(cuts) && cuts[cell+1].Compare(high) <= 0 {
 			high = cuts[cell+1].Prev()
 		}
+		if n := len(entries); n > 0 && owners[cell-1] != nil && owners[cell-1].arm == s.arm && owners[cell-1].line == s.line && cuts[cell].Prev().IsValid() {
+			entries[n-1].High = term.Addr(high)
+			continue
+		}
 		entries = append(entries, term.Entry{Match: term.Range, Text: term.Addr(cuts[cell]), High: term.Addr(high), Arm: s.arm})
 		lines = append(lines, s.line)
 	}

@@ -133,9 +133,9 @@ func (p Protocol) readSend(b *builder, s *Scope, directives []*syntax.Directive)
 		f := Field{argument(d, 0), b.template(d, argument(d, 1)), argument(d, 2) == "if_not_empty"}
 		if !p.HasParams() {
 			f.Name = traffic.HeaderName(f.Name)
-			b.noteRequestHeader(f.Name)
+			b.noteSetHeader(f.Name)
 		} else if header, ok := strings.CutPrefix(f.Name, "HTTP_"); ok {
-			b.noteRequestHeader(HeaderOf(header))
+			b.noteSetHeader(HeaderOf(header))
 		}
 		s.Backends[p].Send = append(s.Backends[p].Send, f)
 	}

@@ -97,6 +97,10 @@ type builder struct {
 	// opaqueWorld is what opaque code may depend on beside its own server.
 	opaqueWorld func() Digest
 	regexes     map[regexKey]*Regex
+	// unplacedAt counts the servers of each address that is not modelled.
+	unplacedAt map[string]int
+	// setHeaders names the request headers that some directive sets.
+	setHeaders []string
 	// server is the server being built.
 	server *Server
 }
@@ -109,8 +113,9 @@ func Build(tree *syntax.Config, version catalog.Version) *Config {
 			Variables: map[string]*Variable{}, placeholders: map[*syntax.Directive]*Doubt{},
 		},
 		server:       &Server{},
-		files:        newFileIndex(tree.Files),
+		files:        newFileIndex(tree),
 		declarations: map[string][]*syntax.Directive{},
+		unplacedAt:   map[string]int{},
 		regexes:      map[regexKey]*Regex{},
 	}
 	http := &syntax.Directive{Name: "http"}
@@ -131,6 +136,12 @@ func Build(tree *syntax.Config, version catalog.Version) *Config {
 	for _, d := range b.HTTP.Doubts {
 		if d.Kind == Missing {
 			b.Unmodelled = append(b.Unmodelled, Section{"requests to servers that are not in the tree", d.Reason, d.Pos, b.opaqueWorld()})
+		}
+	}
+	if slices.ContainsFunc(b.Servers, func(s *Server) bool { return s.Underscores || s.KeepInvalidHeaders }) {
+		// A client can then smuggle X_User past what is done to X-User.
+		for _, name := range b.setHeaders {
+			b.noteRequestHeader(strings.ReplaceAll(name, "-", "_"))
 		}
 	}
 	b.Folders = b.files.folders
@@ -159,7 +170,7 @@ func (b *builder) mainContext(directives []*syntax.Directive) *Scope {
 			settings = append(settings, d)
 			continue
 		}
-		section.Digest = b.digestText(d)
+		section.Digest = b.digestText(withoutIdle(d))
 		b.Unmodelled = append(b.Unmodelled, section)
 	}
 	s := b.defaults()
@@ -170,8 +181,28 @@ func (b *builder) mainContext(directives []*syntax.Directive) *Scope {
 	return s
 }
 
+// withoutIdle gives a stream or mail block without the directives that have no effect on traffic.
+func withoutIdle(block *syntax.Directive) *syntax.Directive {
+	if block.Name != "stream" && block.Name != "mail" && block.Name != "server" {
+		return block
+	}
+	kept := *block
+	kept.Block = nil
+	for _, d := range block.Block {
+		if spec, known := catalog.Lookup(d.Name, catalog.AnyStream|catalog.AnyMail); !known || spec.Effect != catalog.None || d.Name == "include" {
+			kept.Block = append(kept.Block, withoutIdle(d))
+		}
+	}
+	return &kept
+}
+
 func (b *builder) noteRequestHeader(name string) {
 	b.RequestHeaders = appendNew(b.RequestHeaders, traffic.HeaderName(name))
+}
+
+func (b *builder) noteSetHeader(name string) {
+	b.noteRequestHeader(name)
+	b.setHeaders = appendNew(b.setHeaders, name)
 }
 
 func (b *builder) noteBackendHeader(name string) {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,6 +51,14 @@ func (b *builder) digestText(d *syntax.Directive) Digest {
 		for _, word := range d.Args {
 			if content, ok := b.files.content(word); ok {
 				buf = append(buf, content[:]...)
+				// Rules that we cannot read may load the files beside theirs.
+				if d.Name != "include" && isUnread(d) {
+					beside := b.files.contentsBelow(path.Dir(word))
+					buf = append(buf, beside[:]...)
+				}
+			} else if spec, known := catalog.Lookup(d.Name, catalog.AnyHTTP); known && spec.Files {
+				candidates := b.files.candidates(word)
+				buf = append(buf, candidates[:]...)
 			}
 		}
 		return buf
@@ -89,7 +98,7 @@ func (b *builder) appendReferences(buf []byte, d *syntax.Directive) []byte {
 		}
 	case d.Name == "valid_referers":
 		digests = append(digests, digestStrings(b.server.Names...))
-	case !isPass(d) || b.Upstreams == nil:
+	case !strings.HasSuffix(d.Name, "_pass") || b.Upstreams == nil:
 	case strings.Contains(ParseURL(word).Authority, "$"):
 		digests = append(digests, b.Upstreams.digest)
 	default:
@@ -131,7 +140,9 @@ func (b *builder) digestVariable(name string) Digest {
 		v.digest = new(digestStrings("assigned"))
 	default:
 		v.digest = new(Digest{}) // Met again only in a cycle.
-		v.digest = new(b.digestDirective(v.At))
+		definition := *v.At
+		definition.Args = definition.Args[:max(0, len(definition.Args)-1)] // The last is the variable itself.
+		v.digest = new(b.digestDirective(&definition))
 	}
 	return *v.digest
 }
@@ -180,12 +191,22 @@ func (b *builder) digestScope(s *Scope) Digest {
 			digests = append(digests, b.digestDirective(d))
 		}
 	}
+	if slices.ContainsFunc(s.Block.Block, isUnread) {
+		// What we cannot read may depend on its place among the other lines.
+		digests = append(digests, b.digestText(s.Block))
+	}
 	for _, inner := range s.Script {
 		if block, ok := inner.(*If); ok && block.Scope != nil {
 			digests = append(digests, b.digestScope(block.Scope))
 		}
 	}
 	return sum(digests...)
+}
+
+// isUnread reports whether a directive is, or stands for, something that the model cannot read.
+func isUnread(d *syntax.Directive) bool {
+	spec, known := catalog.Lookup(d.Name, catalog.AnyHTTP)
+	return !known || spec.Effect == catalog.Opaque || spec.Effect == catalog.Defines
 }
 
 // digestLocation is given the heads of the location and of those around it, whose named groups it can read.
@@ -240,6 +261,12 @@ func (b *builder) digestOpaqueWorld(http *syntax.Directive) Digest {
 			digests = append(digests, b.digestText(d))
 		}
 	}
+	// A missing include may hold servers, so it matters which come before it.
+	for i, d := range http.Block {
+		if d.Name == "include" {
+			digests = append(digests, digestListens(http.Block[:i]))
+		}
+	}
 	var extensions []string
 	walk(http.Block, func(d *syntax.Directive) {
 		switch {
@@ -255,4 +282,15 @@ func (b *builder) digestOpaqueWorld(http *syntax.Directive) Digest {
 		}
 	})
 	return sum(sum(digests...), b.files.scripts(extensions))
+}
+
+// digestListens covers which addresses and names the servers among some directives take.
+func digestListens(directives []*syntax.Directive) Digest {
+	var texts []string
+	walk(directives, func(d *syntax.Directive) {
+		if d.Name == "listen" || d.Name == "server_name" || d.Name == "server" {
+			texts = append(append(texts, d.Name), d.Args...)
+		}
+	})
+	return digestStrings(texts...)
 }

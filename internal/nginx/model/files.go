@@ -16,13 +16,17 @@ import (
 // fileIndex digests the files of the tree that a config names, each at most once.
 type fileIndex struct {
 	syntax.Files
-	contents, listings map[string]Digest
+	isConfig                  func(name string) bool
+	contents, listings, below map[string]Digest
 	// folders are those that were listed, as the config writes them.
 	folders []string
 }
 
-func newFileIndex(files syntax.Files) *fileIndex {
-	return &fileIndex{Files: files, contents: map[string]Digest{}, listings: map[string]Digest{}}
+func newFileIndex(tree *syntax.Config) *fileIndex {
+	return &fileIndex{
+		Files: tree.Files, isConfig: func(name string) bool { return slices.Contains(tree.Sources, name) },
+		contents: map[string]Digest{}, listings: map[string]Digest{}, below: map[string]Digest{},
+	}
 }
 
 // content covers what a file holds. It reports false if the word names no file of the tree.
@@ -65,6 +69,32 @@ func (x *fileIndex) listing(word string) Digest {
 			digest, x.folders = digestStrings(names...), append(x.folders, word)
 		}
 		x.listings[word] = digest
+	}
+	return digest
+}
+
+// candidates covers the files that a path with variables may name. It is zero if the tree has none.
+func (x *fileIndex) candidates(word string) Digest {
+	if fixed, _, varies := strings.Cut(word, "$"); varies && fixed != "" {
+		return x.contentsBelow(path.Dir(fixed + "x"))
+	}
+	return Digest{}
+}
+
+// contentsBelow covers what the files below a folder hold, but for those that the config is read from.
+func (x *fileIndex) contentsBelow(folder string) Digest {
+	digest, ok := x.below[folder]
+	if root, inTree := x.Resolve(folder); !ok && inTree {
+		var digests []Digest
+		walkFiles(x.FS, root, func(name string) {
+			if !strings.HasSuffix(name, "/") && !x.isConfig(name) {
+				digests = append(digests, digestStrings(name), x.read(name))
+			}
+		})
+		if digests != nil {
+			digest = sum(digests...)
+		}
+		x.below[folder] = digest
 	}
 	return digest
 }

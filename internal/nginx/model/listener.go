@@ -3,6 +3,7 @@ package model
 import (
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
@@ -80,6 +81,9 @@ func (b *builder) listen() {
 	byAddr := map[netip.AddrPort]*Listener{}
 	var unplaced []*Doubt
 	for _, s := range b.Servers {
+		if slices.Contains(s.Names, "") {
+			b.unplaced(s, s.NameDirective(""), "requests with no Host header are not modelled")
+		}
 		sockets, doubt := b.sockets(s)
 		if doubt != nil {
 			unplaced = append(unplaced, doubt)
@@ -110,12 +114,7 @@ type socket struct {
 // is recorded as unmodelled, and one that could be anywhere gives a doubt.
 func (b *builder) sockets(s *Server) (sockets []socket, doubt *Doubt) {
 	var quic []socket
-	listens := false
-	for _, d := range s.Block.Block {
-		if d.Name != "listen" {
-			continue
-		}
-		listens = true
+	for _, d := range s.Listens {
 		l, err := arg.ParseListen(d.Args)
 		if strings.EqualFold(l.Host, "localhost") {
 			l.Host, l.Addr = "", netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), l.Addr.Port())
@@ -147,17 +146,20 @@ func (b *builder) sockets(s *Server) (sockets []socket, doubt *Doubt) {
 			b.unplaced(s, q.at, "requests that arrive only over QUIC are not modelled")
 		}
 	}
-	if !listens {
+	if s.Listens == nil {
 		sockets = []socket{{arg.Listen{Addr: netip.AddrPortFrom(netip.IPv4Unspecified(), 80)}, s.Block}}
 	}
 	return sockets, doubt
 }
 
+// unplaced records a way to a server that no request of the model takes.
 func (b *builder) unplaced(s *Server, d *syntax.Directive, why string) {
-	b.Unmodelled = append(b.Unmodelled, Section{
-		What: "requests for " + d.Name + " " + strings.Join(d.Args, " "), Why: why, Pos: d.Pos,
-		Digest: sum(s.Digest, b.digestText(d), digestStrings(s.Names...)),
-	})
+	what := "requests for " + d.Name + " " + strings.Join(d.Args, " ")
+	// The first server of an address is its default, so their order counts.
+	address := d.Name + argument(d, 0)
+	b.unplacedAt[address]++
+	digest := sum(s.Digest, digestListens(s.Block.Block), digestStrings(what, strconv.Itoa(b.unplacedAt[address])))
+	b.Unmodelled = append(b.Unmodelled, Section{what, why, d.Pos, digest})
 }
 
 func (l *Listener) add(s *Server, socket socket) {

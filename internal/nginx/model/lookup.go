@@ -31,6 +31,10 @@ type Lookup struct {
 	Default            Template
 
 	Volatile, Hostnames bool
+	// Flags are the lines that have no value, such as those two.
+	Flags []*syntax.Directive
+	// Shares spells out the buckets of split_clients, and Heaviest is the value with the largest share.
+	Shares, Heaviest string
 	// NamedGroups says that a regex assigns variables when it matches.
 	NamedGroups bool
 	// Proxies says when a geo reads X-Forwarded-For.
@@ -45,6 +49,11 @@ func (b *builder) lookup(d *syntax.Directive) (*Lookup, error) {
 	l := &Lookup{Default: Template{At: d}, arms: map[string]int{}}
 	if len(d.Args) > 1 {
 		l.Key = new(b.template(d, d.Args[0]))
+	}
+	for _, line := range d.Block {
+		if len(line.Args) == 0 {
+			l.Flags = append(l.Flags, line)
+		}
 	}
 	read := map[string]func(*Lookup, []*syntax.Directive) error{"map": b.readMap, "geo": readGeo, "split_clients": readSplit}[d.Name]
 	if err := read(l, slices.DeleteFunc(slices.Clone(d.Block), named("include"))); err != nil {
@@ -193,6 +202,7 @@ func addressRange(s string) (low, high netip.Addr, ok bool) {
 func readSplit(l *Lookup, lines []*syntax.Directive) error {
 	var entries []term.Entry
 	var low uint64
+	shares := map[string]uint64{}
 	for _, line := range lines {
 		end := uint64(math.MaxUint32) + 1
 		if line.Name != "*" {
@@ -206,8 +216,20 @@ func readSplit(l *Lookup, lines []*syntax.Directive) error {
 			entries = append(entries, term.Entry{Match: term.Range, Text: Hash(uint32(low)), High: Hash(uint32(end - 1)), Arm: l.arm(line, literalAt)})
 			l.Lines = append(l.Lines, line)
 		}
+		shares[argument(line, 0)] += end - low
 		low = end
 	}
+	shares[""] += math.MaxUint32 + 1 - low
+	var texts []string
+	for _, value := range slices.Sorted(maps.Keys(shares)) {
+		if percent := math.Round(float64(shares[value])*10000/math.MaxUint32) / 100; percent > 0 {
+			texts = append(texts, fmt.Sprintf("%v%% %q", percent, value))
+		}
+		if shares[value] > shares[l.Heaviest] {
+			l.Heaviest = value
+		}
+	}
+	l.Shares = strings.Join(texts, ", ")
 	l.Table = term.NewTable(entries...)
 	return nil
 }

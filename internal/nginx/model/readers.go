@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
@@ -35,10 +34,6 @@ var readers = withBackendReaders(map[string]reader{
 	"real_ip_header":     keyword(func(s *Scope, w string) { s.RealIP.Header = w }),
 	"internal":           keyword(func(s *Scope, _ string) { s.Internal = true }),
 	"resolver":           keyword(func(s *Scope, _ string) { s.HasResolver = true }),
-	"limit_req":          keyword(func(s *Scope, _ string) { s.Limited = true }),
-	"limit_conn":         keyword(func(s *Scope, _ string) { s.Limited = true }),
-	"limit_req_status":   keyword(func(s *Scope, w string) { s.LimitStatus, _ = strconv.Atoi(w) }),
-	"limit_conn_status":  keyword(func(s *Scope, w string) { s.LimitStatus, _ = strconv.Atoi(w) }),
 
 	"default_type":  text(func(s *Scope, t string) { s.DefaultType = t }),
 	"fastcgi_index": text(func(s *Scope, t string) { s.FastCGIIndex = t }),
@@ -75,7 +70,6 @@ var readers = withBackendReaders(map[string]reader{
 // alsoSetting lists the directives of which the evaluator computes only a part of the effect.
 var alsoSetting = map[string]bool{
 	"underscores_in_headers": true, "ignore_invalid_headers": true, "ssl_verify_client": true, "resolver": true,
-	"limit_req": true, "limit_conn": true, "limit_req_status": true, "limit_conn_status": true,
 	"auth_basic_user_file": true, "proxy_set_body": true, "dav_methods": true,
 	"proxy_ignore_headers": true, "fastcgi_ignore_headers": true, "uwsgi_ignore_headers": true,
 	"scgi_ignore_headers": true, "grpc_ignore_headers": true,
@@ -90,7 +84,6 @@ func (b *builder) defaults() *Scope {
 		MergeSlashes: true,
 		TooLarge:     sizesAbove(bodyLimit),
 		RealIP:       RealIP{Header: "x-real-ip"},
-		LimitStatus:  503,
 		Root:         &Root{Path: literal("html")},
 		Index:        []Template{literal("index.html")},
 		Types:        typeCases(map[string]string{"html": "text/html", "gif": "image/gif", "jpg": "image/jpeg"}),

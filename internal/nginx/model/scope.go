@@ -40,12 +40,9 @@ type Inherited struct {
 
 	Internal bool
 	// TooLarge holds the body sizes that are refused. It is nil if there is no limit.
-	TooLarge *term.Table
-	RealIP   RealIP
-	Referers *Referers
-	// Limited says that a rate or connection limit applies, and LimitStatus what it then answers.
-	Limited     bool
-	LimitStatus int
+	TooLarge    *term.Table
+	RealIP      RealIP
+	Referers    *Referers
 	Access      *Access
 	SatisfyAny  bool
 	Realm       *Template

@@ -13,8 +13,10 @@ import (
 type Server struct {
 	*Scope
 	// Names are the arguments of server_name, and Name is $server_name.
-	Names     []string
-	Name      string
+	Names []string
+	Name  string
+	// Listens are its listen directives.
+	Listens   []*syntax.Directive
 	Locations Locations
 	Named     []*Location
 	// Internal lists the internal locations at any depth, and Size counts all that are not named.
@@ -41,8 +43,11 @@ func (b *builder) buildServer(d *syntax.Directive) *Server {
 	s := &Server{}
 	b.server = s
 	for _, line := range d.Block {
-		if line.Name == "server_name" {
+		switch line.Name {
+		case "server_name":
 			s.Names = append(s.Names, line.Args...)
+		case "listen":
+			s.Listens = append(s.Listens, line)
 		}
 	}
 	if len(s.Names) > 0 {

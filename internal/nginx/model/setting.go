@@ -1,7 +1,9 @@
 package model
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
@@ -22,6 +24,7 @@ type Stage uint8
 const (
 	Handshake Stage = iota + Stage(protocols)
 	Limiting
+	Looking // for a file
 	Password
 	Resolving
 	Serving
@@ -56,7 +59,9 @@ func stageOf(spec *catalog.Directive) Stage {
 	switch {
 	case strings.HasPrefix(spec.Name, "resolver"):
 		return Resolving
-	case strings.HasPrefix(spec.Name, "open_file_cache"), slices.Contains([]string{"etag", "disable_symlinks"}, spec.Name):
+	case strings.HasPrefix(spec.Name, "open_file_cache"), spec.Name == "disable_symlinks":
+		return Looking
+	case spec.Name == "etag":
 		return Serving
 	}
 	return Answering
@@ -133,6 +138,8 @@ func (b *builder) settingText(spec *catalog.Directive, d *syntax.Directive) stri
 	for i, word := range words {
 		if content, ok := b.files.content(word); ok {
 			words[i] = "sha256:" + content.String()
+		} else if candidates := b.files.candidates(word); candidates != (Digest{}) {
+			words[i] += " sha256:" + candidates.String()
 		} else if strings.HasPrefix(word, "data:") && !strings.Contains(word, "$") {
 			words[i] = "sha256:" + digestStrings(word).String()
 		}
@@ -202,4 +209,46 @@ func IsSetting(name string) bool {
 	}
 	spec, known := catalog.Lookup(name, catalog.HTTP|catalog.Server|catalog.Location)
 	return known && spec.Effect == catalog.Request && readers[groupName(name)] == nil && !structural[name] && !unmodelled[name]
+}
+
+// Get gives the text of a setting up to its first variable, or "" if it is at its default.
+func (s *Settings) Get(stage Stage, name string) string {
+	for _, setting := range s[stage] {
+		if setting.Name == name {
+			return cmp.Or(setting.Value.Prefix(), "$")
+		}
+	}
+	return ""
+}
+
+// EarlySettings are those that nginx takes from a port's default server, because it needs them before
+// it knows which server a request is for.
+var EarlySettings = []struct {
+	Stage Stage
+	Name  string
+}{
+	{Handshake, "ssl_protocols"}, {Answering, "client_header_timeout"},
+	{Answering, "client_header_buffer_size"}, {Answering, "large_client_header_buffers"},
+}
+
+// Idle reports whether a setting does nothing because the feature that it tunes is off.
+func (s *Settings) Idle(stage Stage, name string) bool {
+	switch protocol, rest, _ := strings.Cut(name, "_"); {
+	case stage < Stage(protocols) && (strings.HasPrefix(rest, "cache_") || rest == "no_cache"):
+		return s.Get(stage, protocol+"_cache") == ""
+	case protocol == "gzip" && slices.Contains([]string{"types", "comp_level", "min_length", "buffers"}, rest):
+		return s.Get(stage, "gzip") == ""
+	}
+	return false
+}
+
+// LimitStatus gives what a request gets when it is over a rate or connection limit, or 0 if none applies.
+func (s *Scope) LimitStatus() int {
+	for _, limit := range []string{"limit_req", "limit_conn"} {
+		if s.Settings.Get(Limiting, limit) != "" {
+			status, _ := strconv.Atoi(s.Settings.Get(Limiting, limit+"_status"))
+			return cmp.Or(status, 503)
+		}
+	}
+	return 0
 }

@@ -44,7 +44,8 @@ const (
 	ClientCertificate Kind = "client certificate"
 	// Password has the ordinal of a password file among those that a request meets. It is "1" if
 	// that file accepts the request's credentials.
-	Password       Kind = "password"
+	Password Kind = "password"
+	// AuthStatus and FallbackStatus have such an ordinal too. One request gives them all one value.
 	AuthStatus     Kind = "auth status"
 	AuthHeader     Kind = "auth header" // has a header's name
 	BackendStatus  Kind = "backend status"
