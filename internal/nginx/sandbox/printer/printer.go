@@ -127,14 +127,24 @@ func (out *Printout) admit(d *syntax.Directive, in catalog.Context) *catalog.Dir
 		out.omit(d, "is not in nginx "+out.printer.version.String())
 	case d.HasBlock != spec.Block || len(d.Args) < spec.MinArgs:
 		out.omit(d, "is malformed")
-	case out.printer.placeholderIn(d) != "":
-		out.omit(d, "has the unfilled variable $"+out.printer.placeholderIn(d))
-	case out.printer.objectionTo(d) != "":
-		out.omit(d, "is refused by this nginx: "+out.printer.objectionTo(d))
-	default:
+	case out.admitWords(d):
 		return spec
 	}
 	return nil
+}
+
+// admitWords reports whether nginx can read the words of a directive or of a table's line, and
+// omits it if not.
+func (out *Printout) admitWords(d *syntax.Directive) bool {
+	if name := out.printer.placeholderIn(d); name != "" {
+		out.omit(d, "has the unfilled variable $"+name)
+		return false
+	}
+	if objection := out.printer.objectionTo(d); objection != "" {
+		out.omit(d, "is refused by this nginx: "+objection)
+		return false
+	}
+	return true
 }
 
 func (out *Printout) directive(d *syntax.Directive, spec *catalog.Directive, in catalog.Context) []*syntax.Directive {
@@ -219,11 +229,7 @@ func (out *Printout) table(d *syntax.Directive) *syntax.Directive {
 		switch {
 		case line.Name == "include" || line.HasBlock:
 			out.omit(line, "is not in the tree")
-		case out.printer.placeholderIn(line) != "":
-			out.omit(line, "has the unfilled variable $"+out.printer.placeholderIn(line))
-		case out.printer.objectionTo(line) != "":
-			out.omit(line, "is refused by this nginx: "+out.printer.objectionTo(line))
-		default:
+		case out.admitWords(line):
 			lines = append(lines, out.retarget(line))
 		}
 	}
