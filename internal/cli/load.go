@@ -9,6 +9,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/check"
 	"github.com/ngxproof/ngxproof/internal/contract"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/project"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
@@ -68,6 +69,18 @@ func subjectsOf(targets []*project.Target) []*contract.Subject {
 		subjects[i] = contract.NewSubject(t.Name, t.Config, t.Version, t.Broken())
 	}
 	return subjects
+}
+
+// warnOfEncoding names the files that nginx accepts, but reads otherwise than an editor shows them.
+// Without that, the answers of route and test would make no sense.
+func (a *app) warnOfEncoding(w workspace) {
+	for _, t := range w.Targets {
+		for _, f := range t.Findings {
+			if f.Rule == syntax.RuleEncoding && !t.Broken() {
+				a.warn(fmt.Sprintf("%s: %s", f.Pos, f.Message))
+			}
+		}
+	}
 }
 
 // faults gives the findings of those broken targets that were asked something.

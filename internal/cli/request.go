@@ -33,7 +33,7 @@ func requestFlags(flags *pflag.FlagSet, req *traffic.Request) {
 	flags.IntVar(&given.BackendStatus, "given-backend-status", 0, "the `status` that the backend answers (default 200)")
 	flags.Func("given-backend-header", "a header of that answer, as `'Name: value'`; repeatable", addHeader(&given.BackendHeaders))
 	flags.IntVar(&given.FallbackStatus, "given-fallback-status", 0, "the `status` of a later backend, as after error_page (default 200)")
-	flags.IntVar(&given.Failure, "given-failure", 0, "nginx itself fails with this `status`: 502 backend down, 504 too slow, 429 limit reached")
+	flags.IntVar(&given.Failure, "given-failure", 0, "nginx itself fails with this `status`: 502 backend down, 504 too slow, 429 over limit_req, 503 over limit_conn")
 }
 
 func setAddress(addr *netip.Addr) func(string) error {

@@ -44,6 +44,7 @@ func (a *app) route(ctx context.Context, path string, req traffic.Request) error
 		return err
 	}
 	defer w.tree.Close()
+	a.warnOfEncoding(w)
 	subject, err := contract.Choose(subjectsOf(w.Targets), req)
 	if err != nil {
 		return err

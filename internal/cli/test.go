@@ -50,6 +50,7 @@ func (a *app) test(ctx context.Context, path string, flags testFlags) error {
 		return err
 	}
 	defer w.tree.Close()
+	a.warnOfEncoding(w)
 	var contracts []*contract.Contract
 	if flags.contracts != nil {
 		contracts, err = namedContracts(w, path, flags.contracts)

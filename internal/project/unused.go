@@ -7,10 +7,9 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-)
 
-// maxCompared is how much is compared of a file that no target reads: as much as a config may hold.
-const maxCompared = 64 << 20
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+)
 
 // EditedButUnused names, in order, the files that read like nginx's and differ between two trees, but
 // are part of no target in either: snippets that nothing includes, sites that are off, templates.
@@ -39,7 +38,7 @@ func contents(fsys fs.FS, name string) []byte {
 		return nil
 	}
 	defer f.Close()
-	data, _ := io.ReadAll(io.LimitReader(f, maxCompared))
+	data, _ := io.ReadAll(io.LimitReader(f, syntax.MaxFileSize))
 	return data
 }
 

@@ -49,8 +49,8 @@ type Given struct {
 	// FallbackStatus is the answer of any later backend, reached through error_page or X-Accel-Redirect.
 	FallbackStatus int `json:"fallbackStatus,omitempty" yaml:"fallbackStatus,omitempty"`
 	// Failure makes nginx itself fail with this status: 502 when the first backend is down, 504 when
-	// it is too slow, 429 when a rate or connection limit is reached (whatever status the config
-	// gives that), 500 for a fault while serving, and 400, 408, 414, 494 and the like for a request
+	// it is too slow, 429 over limit_req and 503 over limit_conn (whatever status the config
+	// gives those), 500 for a fault while serving, and 400, 408, 414, 494 and the like for a request
 	// that cannot be read.
 	Failure int `json:"failure,omitempty" yaml:"failure,omitempty"`
 }
@@ -87,7 +87,9 @@ type Header struct{ Name, Value string }
 func (r Request) Wire() (Wire, error) {
 	w := Wire{Method: cmp.Or(r.Method, "GET"), Protocol: cmp.Or(r.Protocol, DefaultProtocol), BodySize: r.BodySize, Server: r.ServerIP.Unmap()}
 	authority, err := w.setURL(r.URL)
-	if err != nil {
+	if errors.Is(err, errPassword) {
+		return Wire{}, err
+	} else if err != nil {
 		return Wire{}, fmt.Errorf("url %q: %w", r.URL, err)
 	}
 	w.Client = cmp.Or(r.ClientIP.Unmap(), DefaultClientIP)
@@ -108,6 +110,9 @@ func (r Request) Wire() (Wire, error) {
 	return w, r.Given.validate()
 }
 
+// errPassword stands alone, since quoting the URL would print the password.
+var errPassword = errors.New("the url holds a password: send it in an Authorization header")
+
 // setURL splits the URL by hand, because net/url refuses the bad escapes that a test may want to send.
 func (w *Wire) setURL(url string) (authority string, err error) {
 	scheme, rest, _ := strings.Cut(url, "://")
@@ -125,6 +130,9 @@ func (w *Wire) setURL(url string) (authority string, err error) {
 	authority, w.Target = rest, "/"
 	if i := strings.IndexAny(rest, "/?#"); i >= 0 {
 		authority, w.Target = rest[:i], "/"+strings.TrimPrefix(rest[i:], "/")
+	}
+	if user, _, ok := strings.Cut(authority, "@"); ok && strings.Contains(user, ":") {
+		return "", errPassword
 	}
 	host := authority
 	if i := strings.LastIndexByte(authority, ':'); i > strings.LastIndexByte(authority, ']') {
