@@ -18,8 +18,8 @@ import (
 const (
 	// maxSearches bounds the classes of one suspect in which a witness, or a plainer one, is looked for.
 	maxSearches = 4
-	// maxMisses bounds the thorough searches that may fail in a pair that is already reported.
-	maxMisses = 6
+	// maxMisses bounds the thorough searches that may fail in one pair.
+	maxMisses = 8
 	// maxEqual bounds the members of equal classes that are kept for nginx to check.
 	maxEqual = 32
 )
@@ -195,7 +195,7 @@ func (c *comparison) pursue(p *pair, s *suspect, class *explore.Class, where pla
 		if class.Unspellable() {
 			return
 		}
-		if s.searches++; thorough && p.reported {
+		if s.searches++; thorough {
 			p.misses++
 		}
 	}

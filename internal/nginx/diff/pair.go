@@ -25,7 +25,7 @@ type pair struct {
 	reported bool
 	// exhausted says that all of them have been reported as unknown, for want of steps.
 	exhausted bool
-	// misses counts the thorough searches for a witness that have failed since.
+	// misses counts the thorough searches for a witness that have failed.
 	misses int
 }
 
@@ -62,7 +62,7 @@ func failures(servers []*model.Server) []int {
 				statuses = append(statuses, status)
 			}
 			// A limit can be set to answer with any status.
-			statuses = append(statuses, 429)
+			statuses = append(statuses, eval.OverRate, eval.OverConnections)
 		}
 	}
 	return union(statuses)
@@ -193,5 +193,5 @@ func (c *comparison) asTargets(uris strset.Set) strset.Set {
 	space := c.solver.Space()
 	withQuery := space.Prefixes("?")
 	bare := uris.Minus(space.All().Then(withQuery))
-	return space.Any(space.Prefixes("@"), bare, bare.Then(withQuery))
+	return space.Any(space.Prefixes("@"), space.Literals(explore.UnsafeAccel), bare, bare.Then(withQuery))
 }

@@ -14,18 +14,20 @@ func (r *request) preaccess() phase {
 	if r.name != "" {
 		return (*request).tryFiles // A subrequest has no limits and no access checks.
 	}
-	if status := r.scope.LimitStatus(); status != 0 {
+	if limits := r.scope.Limits(); limits != nil {
 		// Mostly nginx counts a request only at the first limit that it meets, but not always.
-		limits := Fields{}
-		r.applyTo(limits, r.scope, model.Limiting)
-		for f, v := range limits {
+		settings := Fields{}
+		r.applyTo(settings, r.scope, model.Limiting)
+		for f, v := range settings {
 			if first := r.fields[f]; !first.IsEmpty() && !first.Identical(v) {
 				f.Name = "later " + f.Name
 			}
 			r.fields.set(f, v)
 		}
-		if r.failure(limitFailures) != 0 {
-			return r.fail(status)
+		for _, limit := range limits {
+			if r.failure(limitFailures[limit.Name]) != 0 {
+				return r.fail(limit.Status)
+			}
 		}
 	}
 	return (*request).access

@@ -53,7 +53,7 @@ func (r *request) connect() phase {
 		}
 		r.apply(r.server.Scope, model.Handshake)
 		r.applyEarly(model.Handshake)
-		if r.server.Settings.Get(model.Answering, http2.Name) != "" {
+		if r.server.Settings.Get(model.Reading, http2.Name) != "" {
 			r.fields.set(http2, term.Text("on"))
 		}
 		if d := r.server.Origin("ssl_stapling"); d != nil && slices.Contains(d.Args, "on") {
@@ -223,7 +223,8 @@ func (r *request) readHeaders() phase {
 		r.step(by, "server %s takes %s", server.Name, host)
 	}
 
-	r.applyEarly(model.Answering)
+	r.apply(r.scope, model.Reading)
+	r.applyEarly(model.Reading)
 	if !r.keepHeaders() {
 		return r.fail(400)
 	}

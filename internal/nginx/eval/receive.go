@@ -224,6 +224,7 @@ func (r *request) accelerate(pass *model.Pass, to term.Value) phase {
 		r.effect.Carried = r.carried()
 		return nil
 	}
+	r.changers = nil // This happens once, so what follows is no round of a loop.
 	if r.is(d, to, startsWithAt) {
 		return r.jump(d, to)
 	}
@@ -250,7 +251,7 @@ func (r *request) carried() term.Value {
 			values = append(values, term.Text(f.String()), fields[f])
 		}
 	}
-	for c := r.captures; c != nil; c = c.earlier {
+	for c := r.captures; c != nil && r.model.ReadsOldCaptures; c = c.earlier {
 		if c.lookup != nil {
 			values = append(values, term.Text(c.lookup.Table.Key()+c.lookup.EachRegex.Key()), c.subject)
 		} else if c.regex.Groups() > 0 {

@@ -33,6 +33,8 @@ type request struct {
 	// had done so before.
 	changers []*syntax.Directive
 	looping  bool
+	// admitted says that the request has got past the checks of its syntax and its connection.
+	admitted bool
 	// uriChanged asks for a new search for the location.
 	uriChanged bool
 	// internal is set by any rewrite or internal redirect.
@@ -93,7 +95,9 @@ func (r *request) changeURI(d *syntax.Directive) bool {
 // setURI gives the request the URI that a directive has made.
 func (r *request) setURI(d *syntax.Directive, uri term.Value) {
 	_, known := uri.Const()
-	if r.uri, r.looping = uri, !known && d != nil && slices.Contains(r.changers, d); !known {
+	if r.uri, r.looping = uri, !known && d != nil && slices.Contains(r.changers, d); known {
+		r.changers = nil
+	} else {
 		r.changers = append(r.changers, d)
 	}
 }
@@ -179,18 +183,24 @@ func (r *request) failure(statuses *term.Table) int {
 	return status
 }
 
+// The given failures that stand for a limit, whatever status the config makes of it.
+const (
+	OverRate        = 429
+	OverConnections = 503
+)
+
 // The statuses that [traffic.Given] can make nginx fail with, by where they strike.
 var (
 	readFailures    = statusTable(400, 408, 411, 414, 494, 501, 505)
-	limitFailures   = statusTable(429)
+	limitFailures   = map[string]*term.Table{"limit_req": statusTable(OverRate), "limit_conn": statusTable(OverConnections)}
 	contentFailures = statusTable(412, 415, 416, 500, 507)
 	backendFailures = statusTable(502, 504)
 )
 
-// CanFailWith reports whether a status is one that a request can be given as its failure.
+// CanFailWith reports whether a status is one that a given failure leads straight to.
 func CanFailWith(status int) bool {
 	text := strconv.Itoa(status)
-	return readFailures.Has(text) || limitFailures.Has(text) || contentFailures.Has(text) || backendFailures.Has(text)
+	return readFailures.Has(text) || contentFailures.Has(text) || backendFailures.Has(text)
 }
 
 // statusTable gives each status an arm with its own number.

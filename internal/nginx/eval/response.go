@@ -62,7 +62,10 @@ func (r *request) send(answer Answer, status term.Value) phase {
 	}
 	r.applyExpires()
 	r.addHeaders()
-	r.apply(r.scope, model.Answering)
+	if r.admitted {
+		// Otherwise moving a setting from a server into all its locations would change every malformed request.
+		r.apply(r.scope, model.Answering)
+	}
 
 	res := &r.response
 	r.fields.set(Status.Field(), status)

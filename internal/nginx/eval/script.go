@@ -12,7 +12,7 @@ import (
 
 // serverRewrite runs the script of the server.
 func (r *request) serverRewrite() phase {
-	r.scope = r.server.Scope
+	r.scope, r.admitted = r.server.Scope, true
 	// Code that we cannot read may run as early as this.
 	r.doubt(r.scope.Doubts...)
 	if next, answered := r.runScript(); answered {

@@ -240,9 +240,14 @@ func (c *Class) Always(v term.Value, set strset.Set) bool {
 		old := c.boundOf(p.atom)
 		return c.narrowed(old, old.set.Minus(p.set)).member.empty
 	}
+	return c.holds(func(part *Class) bool { return part.In(v, set) })
+}
+
+// holds reports whether a question is proved to be answered yes by all members.
+func (c *Class) holds(question func(*Class) bool) bool {
 	always := true
 	err := c.Split(func(part *Class) bool {
-		always = part.In(v, set) || part.impossible
+		always = question(part) || part.impossible
 		return always
 	})
 	return always && err == nil

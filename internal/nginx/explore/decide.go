@@ -79,10 +79,13 @@ func (c *Class) Pin(v term.Value) term.Value {
 
 // Widen implements [eval.World]. All from the first atom to the last becomes one free atom.
 func (c *Class) Widen(v term.Value) term.Value {
-	parts := v.Parts()
 	if _, known := v.Const(); known {
 		return v
 	}
+	if v.Parts()[0].Atom != nil && c.Always(v, c.space.Prefixes("/")) {
+		v = term.Concat(term.Text("/"), term.Trim(v, 1, 0))
+	}
+	parts := v.Parts()
 	start, end := parts[0].Text, parts[len(parts)-1].Text
 	return term.Concat(term.Text(start), opaque.Call(term.Trim(v, len(start), len(end))), term.Text(end))
 }

@@ -100,11 +100,13 @@ func (s *Solver) endings(set strset.Set) string {
 // KeyBeside identifies the class for runs that go on with a state and never look at the path again,
 // unless the state holds it.
 func (c *Class) KeyBeside(state term.Value) string {
-	path := c.path().Atom()
-	usesPath := slices.ContainsFunc(slices.Collect(state.Atoms()), func(a term.Atom) bool { return a.Key() == path.Key() })
+	readsPath := func(v term.Value) bool {
+		return slices.ContainsFunc(slices.Collect(v.Atoms()), func(a term.Atom) bool { return a.Key() == c.path().Key() })
+	}
+	keepsPath := readsPath(state)
 	keys := []string{state.Key()}
 	for _, b := range c.bounds {
-		if usesPath || b.atom.Key() != path.Key() {
+		if keepsPath || !readsPath(term.Of(b.atom)) {
 			if c.setIDs[b.set] == 0 {
 				c.setIDs[b.set] = len(c.setIDs) + 1
 			}

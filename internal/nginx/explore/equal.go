@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
-	"github.com/ngxproof/ngxproof/internal/strset"
 )
 
 // Equal implements [eval.World].
@@ -98,9 +98,9 @@ func (c *Class) normal(v term.Value) term.Value {
 			if slice, ok := c.asSlice(a); ok {
 				return c.normal(slice), true
 			}
-			return c.Pin(term.Of(a)), true
+			return c.spelledOut(a.Rebuild(c.normal)), true
 		case *term.Call:
-			if pinned := c.Pin(term.Of(a)); pinned.Atom() == nil || !a.Func.IsBytewise() {
+			if pinned := c.Pin(term.Of(a)); pinned.Atom() == nil || a.Func == opaque {
 				return pinned, true
 			}
 		}
@@ -127,27 +127,21 @@ func (c *Class) asSlice(a *term.Capture) (term.Value, bool) {
 	return term.Trim(a.Subject, skip, drop), c.Always(a.Subject, there)
 }
 
-// spelledOut gives an input as its fixed start, its varying middle and its fixed end.
-func (c *Class) spelledOut(input term.Value) term.Value {
-	b := c.boundOf(input.Atom())
-	prefix, whole, err := b.set.CommonPrefix()
-	if err != nil || !b.member.found {
-		return input
+// spelledOut gives a value as its fixed start, its varying middle and its fixed end.
+func (c *Class) spelledOut(v term.Value) term.Value {
+	text, ok := c.sample(v)
+	if !ok || v.Atom() == nil {
+		return v
 	}
-	if whole {
-		return term.Text(prefix)
+	if c.Always(v, c.space.Literals(text)) {
+		return term.Text(text)
 	}
-	suffix := c.commonSuffix(b.set.After(prefix), b.member.text[len(prefix):])
-	return term.Concat(term.Text(prefix), term.Trim(input, len(prefix), len(suffix)), term.Text(suffix))
-}
-
-// commonSuffix gives the end of one member that all the others share.
-func (s *Solver) commonSuffix(set strset.Set, member string) string {
-	n := 0
-	for n < len(member) && s.member(set.Minus(s.space.Suffixes(member[len(member)-n-1:]))).empty {
-		n++
+	start := sort.Search(len(text), func(n int) bool { return !c.Always(v, c.space.Prefixes(text[:n+1])) })
+	end := 0
+	for start+end < len(text) && c.Always(v, c.space.Prefixes(text[:start]).Then(c.space.Literals(text[len(text)-end-1:]))) {
+		end++
 	}
-	return member[len(member)-n:]
+	return term.Concat(term.Text(text[:start]), term.Trim(v, start, end), term.Text(text[len(text)-end:]))
 }
 
 // withoutIdleCalls splits the class by whether each escaping or the like has anything to do.

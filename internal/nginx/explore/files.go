@@ -43,14 +43,9 @@ func (c *Class) File(m *model.Config, name term.Value) (term.FileKind, error) {
 	if kind := c.inTree(m, sample); kind != term.Absent && c.Always(name, c.space.Literals(sample)) {
 		return kind, nil
 	}
-	// Two configs may spell one file differently. Taking it for two would be sound, but prove less.
-	for _, known := range c.files {
-		if known.asker == m {
-			continue
-		}
-		if other, _ := c.sample(known.path); path.Clean(other) == path.Clean(sample) && c.SamePath(known.path, name) {
-			return known.kind, nil
-		}
+	if known, ok := c.sameFile(m, name, sample); ok {
+		c.files = append(c.files, fileFact{name, known.kind, m})
+		return known.kind, nil
 	}
 	fact := fileFact{path: name, asker: m}
 	if arm := c.chooseInTurn(term.KindOf(name), fileKinds); arm != term.NoArm {
@@ -64,6 +59,25 @@ func (c *Class) File(m *model.Config, name term.Value) (term.FileKind, error) {
 	}
 	c.files = append(c.files, fact)
 	return fact.kind, nil
+}
+
+// sameFile finds the fact that the other config has for a file, which it may spell differently. Taking
+// one file for two would be sound, but would prove less.
+func (c *Class) sameFile(m *model.Config, name term.Value, sample string) (fileFact, bool) {
+	alike := slices.DeleteFunc(slices.Clone(c.files), func(known fileFact) bool {
+		other, _ := c.sample(known.path)
+		return known.asker == m || path.Clean(other) != path.Clean(sample)
+	})
+	for _, known := range alike {
+		if c.holds(func(part *Class) bool { return part.SamePath(known.path, name) }) {
+			return known, true
+		}
+	}
+	// None is the same for all members. The likeliest to be so for some is the one that was asked last.
+	if n := len(alike); n > 0 && c.SamePath(alike[n-1].path, name) {
+		return alike[n-1], true
+	}
+	return fileFact{}, false
 }
 
 type fileFact struct {

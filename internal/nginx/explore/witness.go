@@ -14,6 +14,8 @@ import (
 const (
 	// maxAttempts bounds the requests that one search for a witness builds.
 	maxAttempts = 120
+	// maxSearchSteps keeps a few hopeless searches from spending the budget of a whole server.
+	maxSearchSteps = 100_000
 	// maxRepairs bounds how many narrowings it stacks.
 	maxRepairs = 6
 	// maxGuesses bounds the values that are hashed to hit a bucket. It finds one of 0.05%, 99 times in 100.
@@ -23,7 +25,7 @@ const (
 // Witness looks for a request that accept takes. It offers the members of the class that it finds, and
 // the near misses on the way. Without thorough it makes one try. Finding none proves nothing.
 func (c *Class) Witness(thorough bool, accept func(req traffic.Request, isMember bool) bool) bool {
-	s := search{accept: accept, attempts: 1}
+	s := search{accept: accept, attempts: 1, floor: c.Steps - maxSearchSteps}
 	if !thorough {
 		return s.try(c, nil)
 	}
@@ -40,6 +42,8 @@ type search struct {
 	accept   func(req traffic.Request, isMember bool) bool
 	attempts int
 	patience int
+	// floor is the budget at which the search stops.
+	floor int
 }
 
 // try picks a member for each input. If a free atom then has the wrong value, it narrows the class in
@@ -74,7 +78,7 @@ func (s *search) try(c *Class, mended []string) bool {
 		if part := c.With(v, set); part != nil && s.try(part, mended) {
 			return true
 		}
-		if s.attempts < 0 {
+		if s.attempts < 0 || c.Steps < s.floor {
 			break
 		}
 	}

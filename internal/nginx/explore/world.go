@@ -56,6 +56,9 @@ var (
 	Accel = term.In(term.BackendHeader.Named("X-Accel-Redirect"))
 )
 
+// UnsafeAccel stands for every X-Accel-Redirect that nginx refuses to follow.
+const UnsafeAccel = "/../"
+
 // Input implements [eval.World].
 func (c *Class) Input(d term.Dim) term.Value {
 	switch sc := c.scenario; {
@@ -111,8 +114,8 @@ var (
 	serverNames   = term.Pattern(`^(?:[\w-]+(?:\.[\w-]+)*)?\z`)
 	statuses      = term.Pattern(`^[2-5]\d\d\z`)
 	hexadecimal   = term.Pattern(`^[0-9a-f]*\z`)
-	// accelTargets are a named location, or a normal path with no escapes and any query.
-	accelTargets = term.Pattern(`^(?:@[!-~]*|/(?:(?!\.\.?(?:[/?]|\z))[^/?%\x00-\x20]+(?:/|(?=\?)|\z))*(?:\?[!-~]*)?)\z`)
+	// accelTargets are a named location, a normal path with no escapes and any query, or [UnsafeAccel].
+	accelTargets = term.Pattern(`^(?:@[!-~]*|/\.\./|/(?:(?!\.\.?(?:[/?]|\z))[^/?%\x00-\x20]+(?:/|(?=\?)|\z))*(?:\?[!-~]*)?)\z`)
 )
 
 // domain gives the values that an input or free atom can have, and the most ordinary of them.

@@ -41,6 +41,8 @@ type Config struct {
 	ReadsSNI bool
 	// IndexReadsVariables says that some index directive has a variable.
 	IndexReadsVariables bool
+	// ReadsOldCaptures says that some $1 to $9 may come from a regex that matched before an internal redirect.
+	ReadsOldCaptures bool
 	// LateRealIP says that a location has real IP rules of its own, so that $remote_addr can change
 	// after it was first read.
 	LateRealIP bool
@@ -101,6 +103,8 @@ type builder struct {
 	unplacedAt map[string]int
 	// setHeaders names the request headers that some directive sets.
 	setHeaders []string
+	// afterMatch says that what is being built runs only just after a regex has set the captures.
+	afterMatch bool
 	// server is the server being built.
 	server *Server
 }

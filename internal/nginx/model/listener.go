@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -116,11 +117,19 @@ func (b *builder) sockets(s *Server) (sockets []socket, doubt *Doubt) {
 	var quic []socket
 	for _, d := range s.Listens {
 		l, err := arg.ParseListen(d.Args)
+		if name := b.placeholderIn(d); name != "" {
+			if l, err = arg.ParseListen(b.withUsualPort(d.Args)); err == nil {
+				sockets = append(sockets, socket{l, d})
+			}
+			doubt = newDoubt(Missing, d, fmt.Sprintf("${%s} is not filled in, and the port is taken to be %d", name, l.Addr.Port()))
+			b.unplaced(s, d, doubt.Reason)
+			continue
+		}
 		if strings.EqualFold(l.Host, "localhost") {
 			l.Host, l.Addr = "", netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), l.Addr.Port())
 		}
 		switch {
-		case err != nil || b.placeholderIn(d) != "":
+		case err != nil:
 			doubt = b.unreadable([]*syntax.Directive{d}, err)
 			b.unplaced(s, d, doubt.Reason)
 		case l.Unix != "":
@@ -150,6 +159,22 @@ func (b *builder) sockets(s *Server) (sockets []socket, doubt *Doubt) {
 		sockets = []socket{{arg.Listen{Addr: netip.AddrPortFrom(netip.IPv4Unspecified(), 80)}, s.Block}}
 	}
 	return sockets, doubt
+}
+
+// withUsualPort gives the arguments of listen with 80 or 443 for an address that is not filled in,
+// and without the parameters that are not.
+func (b *builder) withUsualPort(args []string) []string {
+	unfilled := func(word string) bool { return slices.ContainsFunc(variablesIn(word), b.isPlaceholder) }
+	address := args[0]
+	if unfilled(address) {
+		if address = "80"; slices.Contains(args, "ssl") {
+			address = "443"
+		}
+		if strings.HasPrefix(args[0], "[") {
+			address = "[::]:" + address
+		}
+	}
+	return append([]string{address}, slices.DeleteFunc(slices.Clone(args[1:]), unfilled)...)
 }
 
 // unplaced records a way to a server that no request of the model takes.

@@ -98,6 +98,7 @@ func (b *builder) location(parent *Scope, d *syntax.Directive, heads Digest) (l 
 			return nil, err
 		}
 	}
+	defer b.after(l.Regex)()
 	l.Scope = b.scope(parent, d, catalog.Location)
 	if i := slices.IndexFunc(d.Block, named("limit_except")); i >= 0 {
 		l.Methods, l.Except = exceptedMethods(d.Block[i]), b.scope(l.Scope, d.Block[i], catalog.LimitExcept)

@@ -156,6 +156,7 @@ func (b *builder) ifBlock(s *Scope, d *syntax.Directive, in catalog.Context) (*I
 	if b.placeholderIn(d) != "" {
 		s.doubt(b.unreadable([]*syntax.Directive{d}, nil))
 	}
+	defer b.after(block.Regex)()
 	block.OnlySets = !slices.ContainsFunc(d.Block, func(d *syntax.Directive) bool { return d.Name != "set" })
 	if in != catalog.Server {
 		block.Scope = b.scope(s, d, catalog.LocationIf)

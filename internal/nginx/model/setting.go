@@ -23,6 +23,7 @@ type Stage uint8
 // The stages. Those of the protocols come first: see [Protocol.Stage].
 const (
 	Handshake Stage = iota + Stage(protocols)
+	Reading
 	Limiting
 	Looking // for a file
 	Password
@@ -61,6 +62,8 @@ func stageOf(spec *catalog.Directive) Stage {
 		return Resolving
 	case strings.HasPrefix(spec.Name, "open_file_cache"), spec.Name == "disable_symlinks":
 		return Looking
+	case spec.Contexts&catalog.Location == 0 && !spec.ThirdParty:
+		return Reading
 	case spec.Name == "etag":
 		return Serving
 	}
@@ -227,8 +230,8 @@ var EarlySettings = []struct {
 	Stage Stage
 	Name  string
 }{
-	{Handshake, "ssl_protocols"}, {Answering, "client_header_timeout"},
-	{Answering, "client_header_buffer_size"}, {Answering, "large_client_header_buffers"},
+	{Handshake, "ssl_protocols"}, {Reading, "client_header_timeout"},
+	{Reading, "client_header_buffer_size"}, {Reading, "large_client_header_buffers"},
 }
 
 // Idle reports whether a setting does nothing because the feature that it tunes is off.
@@ -242,13 +245,20 @@ func (s *Settings) Idle(stage Stage, name string) bool {
 	return false
 }
 
-// LimitStatus gives what a request gets when it is over a rate or connection limit, or 0 if none applies.
-func (s *Scope) LimitStatus() int {
-	for _, limit := range []string{"limit_req", "limit_conn"} {
-		if s.Settings.Get(Limiting, limit) != "" {
-			status, _ := strconv.Atoi(s.Settings.Get(Limiting, limit+"_status"))
-			return cmp.Or(status, 503)
+// A Limit is limit_req or limit_conn, with what a request gets when it is over it.
+type Limit struct {
+	Name   string
+	Status int
+}
+
+// Limits gives the limits that apply.
+func (s *Scope) Limits() []Limit {
+	var limits []Limit
+	for _, name := range []string{"limit_req", "limit_conn"} {
+		if s.Settings.Get(Limiting, name) != "" {
+			status, _ := strconv.Atoi(s.Settings.Get(Limiting, name+"_status"))
+			limits = append(limits, Limit{name, cmp.Or(status, 503)})
 		}
 	}
-	return 0
+	return limits
 }

@@ -55,6 +55,9 @@ func (b *builder) template(d *syntax.Directive, s string) Template {
 		}
 		p.Variable = strings.ToLower(p.Variable)
 		b.noteRead(p.Variable)
+		if p.Group > 0 && !b.afterMatch && d.Name != "rewrite" && !strings.HasPrefix(d.Name, "~") {
+			b.ReadsOldCaptures = true
+		}
 		if n := len(t.Pieces); n > 0 && isText(p) && isText(t.Pieces[n-1]) {
 			t.Pieces[n-1].Text += p.Text
 		} else {
@@ -147,4 +150,11 @@ func (b *builder) regex(pattern string, caseless bool) (*Regex, error) {
 		b.regexes[key] = &Regex{re, term.Matching(re)}
 	}
 	return b.regexes[key], nil
+}
+
+// after notes whether a block is entered by a regex, until the function that it gives is called.
+func (b *builder) after(re *Regex) (restore func()) {
+	outer := b.afterMatch
+	b.afterMatch = outer || re != nil
+	return func() { b.afterMatch = outer }
 }

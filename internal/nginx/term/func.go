@@ -42,9 +42,6 @@ func Total(step func(state int, b byte) (next int, out string)) *strset.Transduc
 	}
 }
 
-// IsBytewise reports whether the function of a concatenation is the concatenation of its results.
-func (f *Func) IsBytewise() bool { return f.bytewise }
-
 // Byte gives the string of one byte.
 func Byte(b byte) string { return string([]byte{b}) }
 

@@ -61,8 +61,7 @@ func (c *compiler) split(first, second int32, swap bool) int32 {
 	if swap {
 		first, second = second, first
 	}
-	c.prog.splits++
-	return c.emit(Inst{Op: OpSplit, Out: first, Alt: second, Arg: c.prog.splits - 1})
+	return c.emit(Inst{Op: OpSplit, Out: first, Alt: second})
 }
 
 // both applies f to each exit.

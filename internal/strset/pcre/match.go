@@ -4,13 +4,11 @@ import "slices"
 
 const (
 	// baseSteps and stepsPerByte make the step limit of one match. They allow
-	// some tens of milliseconds, and more for a subject that is long.
+	// some tens of milliseconds, and more for a subject that is long. The matcher
+	// remembers no failures, so that a regex explodes here where it does in PCRE2,
+	// whose own limit makes nginx answer 500.
 	baseSteps    = 4_000_000
 	stepsPerByte = 16
-	// stepsBeforeMemo lets the common, short match go without a table of failures.
-	stepsBeforeMemo = 1000
-	// maxMemoBits keeps that table within 16 MiB.
-	maxMemoBits = 1 << 27
 )
 
 // Each group has three slots: the span of its last whole match, and where it was last opened.
@@ -31,9 +29,8 @@ type frame struct {
 type frameKind uint8
 
 const (
-	retry    frameKind = iota // take the other way from split instruction index, at position value
-	restore                   // put value back in slot index
-	remember                  // note that split number index fails at position value
+	retry   frameKind = iota // take the other way from split instruction index, at position value
+	restore                  // put value back in slot index
 )
 
 // A matcher backtracks through a program. It recurses only into atomic groups and look-arounds.
@@ -42,7 +39,6 @@ type matcher struct {
 	subject string
 	slots   []int
 	stack   []frame
-	failed  []uint64 // a bit for each split and position
 	steps   int
 	limit   int
 }
@@ -87,7 +83,8 @@ func (m *matcher) run(pc int32, pos int) (end int32, at int, ok bool) {
 			ok = pos < len(m.subject) && inst.Set.Has(m.subject[pos])
 			pc, pos = inst.Out, pos+1
 		case OpSplit:
-			pc, ok = m.split(pc, pos)
+			m.stack = append(m.stack, frame{retry, pc, pos})
+			pc, ok = inst.Out, true
 		case OpMatch, OpCommit:
 			m.commit(base)
 			return pc, pos, true
@@ -138,27 +135,6 @@ func (m *matcher) step(inst *Inst, pos int) (pc int32, next int, ok bool) {
 	return inst.Alt, pos, true
 }
 
-func (m *matcher) split(pc int32, pos int) (next int32, ok bool) {
-	inst := &m.prog.Insts[pc]
-	if m.failed == nil && m.steps > stepsBeforeMemo && !m.prog.ReadsCaptures {
-		if bits := int(m.prog.splits) * (len(m.subject) + 1); bits <= maxMemoBits {
-			m.failed = make([]uint64, bits/64+1)
-		}
-	}
-	if m.failed != nil {
-		if word, bit := m.memo(inst.Arg, pos); *word&bit != 0 {
-			return 0, false
-		}
-	}
-	m.stack = append(m.stack, frame{retry, pc, pos})
-	return inst.Out, true
-}
-
-func (m *matcher) memo(split int32, pos int) (word *uint64, bit uint64) {
-	i := pos*int(m.prog.splits) + int(split)
-	return &m.failed[i/64], 1 << (i % 64)
-}
-
 func (m *matcher) set(slot int32, value int) {
 	m.stack = append(m.stack, frame{restore, slot, m.slots[slot]})
 	m.slots[slot] = value
@@ -171,16 +147,9 @@ func (m *matcher) backtrack(base int) (pc int32, pos int, ok bool) {
 		m.stack = m.stack[:len(m.stack)-1]
 		switch f.kind {
 		case retry:
-			inst := &m.prog.Insts[f.index]
-			if m.failed != nil {
-				m.stack = append(m.stack, frame{remember, inst.Arg, f.value})
-			}
-			return inst.Alt, f.value, true
+			return m.prog.Insts[f.index].Alt, f.value, true
 		case restore:
 			m.slots[f.index] = f.value
-		case remember:
-			word, bit := m.memo(f.index, f.value)
-			*word |= bit
 		}
 	}
 	return 0, 0, false

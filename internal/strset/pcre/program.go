@@ -19,7 +19,6 @@ type Program struct {
 	ReadsCaptures bool
 
 	groups   int
-	splits   int32
 	refs     []backref
 	attempt  int32 // matches at one position
 	anchored bool
