@@ -184,6 +184,12 @@ func isBelow(name, dir string) bool {
 
 // loadFragments groups and reads the fragments. One that another includes is a part of that one.
 func loadFragments(ctx context.Context, reader *syntax.Reader, rest []*candidate, mains []*unit) ([]*unit, error) {
+	for _, c := range rest {
+		// A file in a conf.d may hold its servers by way of an include.
+		if (c.role == settings || c.role == definitions) && c.byConvention() && has(c.directives, "include") && holds(reader.Spliced(c.name), false, isServer) {
+			c.role = servers
+		}
+	}
 	units := group(rest, mains)
 	if err := loadUnits(ctx, reader, units); err != nil {
 		return nil, err

@@ -93,6 +93,8 @@ func TestDiscovery(t *testing.T) {
 			files: files{"a.conf": site("a"), "gzip.conf": "gzip on;", "up.conf": "upstream u { server u; }"}, want: ".[a.conf up.conf]"},
 		{name: "a file that a fragment includes is read once",
 			files: files{"conf.d/a.conf": "include conf.d/up.conf; " + site("a"), "conf.d/up.conf": "upstream u { server u; }"}, want: "conf.d[conf.d/a.conf conf.d/up.conf]"},
+		{name: "a conf.d may get its servers from an include", files: files{"conf.d/all.conf": "include sites/*.conf;", "conf.d/gzip.conf": "gzip on;", "sites/a.conf": site("a")},
+			want: "conf.d[conf.d/all.conf conf.d/gzip.conf sites/a.conf]"},
 		{name: "fragments that include each other are reported",
 			files: files{"a.conf": site("a") + "include b.conf;", "b.conf": site("b") + "include a.conf;"}, want: ".![a.conf b.conf]"},
 		{name: "rivals stand apart and share the definitions",
