@@ -81,10 +81,20 @@ func (g *sampler) regex(depth int) *pcre.Regexp {
 		if err != nil {
 			continue
 		}
-		if _, err := re.Program(); err == nil {
+		if _, err := re.Program(); err == nil && !explodes(re) {
 			return re
 		}
 	}
+}
+
+// explodes reports whether the matcher, which is the oracle here, may give up on a pattern.
+func explodes(re *pcre.Regexp) bool {
+	for _, unit := range []string{"a", "b", "aA", "ab", "a/"} {
+		if _, err := re.Match(strings.Repeat(unit, 12) + "\n\n"); err != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // grouped returns a regex and one of its groups, a numbered one as a rule.

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"maps"
+	"strconv"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
@@ -19,10 +20,7 @@ func (r *request) preaccess() phase {
 		settings := Fields{}
 		r.applyTo(settings, r.scope, model.Limiting)
 		for f, v := range settings {
-			if first := r.fields[f]; !first.IsEmpty() && !first.Identical(v) {
-				f.Name = "later " + f.Name
-			}
-			r.fields.set(f, v)
+			r.addSetting(f.Name, v)
 		}
 		for _, limit := range limits {
 			if r.failure(limitFailures[limit.Name]) != 0 {
@@ -117,7 +115,7 @@ func (r *request) checkSubrequest() int {
 		return abstain
 	}
 	d, answer := r.scope.Origin("auth_request"), r.effect.Answer
-	sub := r.subrequest(d, r.scope.AuthRequest, term.Text("GET"), term.Value{})
+	sub := r.subrequest(d, d.Name, r.scope.AuthRequest, term.Text("GET"), term.Value{})
 	r.effect.Answer = answer
 	if sub.closed {
 		return traffic.NoAnswer
@@ -143,9 +141,9 @@ func (r *request) mirror() {
 	if r.name != "" {
 		return
 	}
-	for _, uri := range r.scope.Mirrors {
+	for i, uri := range r.scope.Mirrors {
 		vars := maps.Clone(r.vars)
-		r.subrequest(r.scope.Origin("mirror"), uri, r.method, r.args)
+		r.subrequest(r.scope.Origin("mirror"), "mirror "+strconv.Itoa(i+1), uri, r.method, r.args)
 		r.vars = vars
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
@@ -93,6 +95,14 @@ func (r *request) applyTo(fields Fields, s *model.Scope, stage model.Stage) {
 	}
 }
 
+// addSetting sets one that a request can meet again, after an internal redirect, with another value.
+func (r *request) addSetting(name string, v term.Value) {
+	if first := r.fields[Field{Setting, name}]; !first.IsEmpty() && !first.Identical(v) {
+		name = "later " + name
+	}
+	r.fields.set(Field{Setting, name}, v)
+}
+
 // outcome gives the fields of one request.
 func (fs Fields) outcome() traffic.Outcome {
 	var o traffic.Outcome
@@ -125,6 +135,9 @@ func (fs Fields) outcome() traffic.Outcome {
 		case ResponseHeader:
 			put(&o.ResponseHeaders, f.Name, strings.Trim(text, " "))
 		case Setting:
+			if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == utf8.RuneError }) {
+				text = strconv.Quote(text) // A limit's key is often an address in binary.
+			}
 			put(&o.Settings, f.Name, text)
 		}
 	}

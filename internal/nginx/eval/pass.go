@@ -10,6 +10,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
 // upstreamState is what a request knows of the last backend that it was passed to.
@@ -59,6 +60,10 @@ func (r *request) pass(p model.Protocol) phase {
 			r.step(d, "%s is not an upstream, and there is no resolver", to.authority)
 			return r.fail(502)
 		}
+		if r.is(d, to.authority, unresolvable) {
+			r.step(d, "%s is not a name that can be resolved", to.authority)
+			return r.fail(502)
+		}
 		r.applyTo(r.upstream.sent, r.scope, model.Resolving)
 	}
 	r.applyBackendSettings(p, to)
@@ -71,6 +76,7 @@ var conditionalHeaders = []string{"If-Modified-Since", "If-Unmodified-Since", "I
 func (r *request) applyBackendSettings(p model.Protocol, to destination) {
 	sent, settings, prefix := r.upstream.sent, &r.scope.Settings, p.String()+"_"
 	r.applyTo(sent, r.scope, p.Stage())
+	r.applyTo(sent, r.scope, model.Buffering)
 	if !slices.Contains([]string{"https", "grpcs", "suwsgi"}, to.scheme) {
 		maps.DeleteFunc(sent, func(f Field, _ term.Value) bool {
 			return f.Group == Setting && strings.HasPrefix(f.Name, prefix+"ssl_")
@@ -94,6 +100,7 @@ var (
 	// numericAuthority holds the backends that need no resolver.
 	numericAuthority = term.Pattern(`^(unix:|\[|\d+\.\d+\.\d+\.\d+(:|\z))`)
 	validAuthority   = term.Pattern(`^(unix:.+|(\[[0-9a-fA-F:.]+\]|[^:\[][^:]*)(:0*([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?)\z`)
+	unresolvable     = term.Pattern(`^\.|\.\.`)
 	withPort         = term.Pattern(`^unix:|:\d+\z`)
 	portOfAuthority  = term.MustRegex(`:(\d+)\z`)
 	unixSocket       = term.StartsWith("unix:")
@@ -182,19 +189,20 @@ func (r *request) sendRequest(pass *model.Pass, to destination) {
 		own[h.Name] = term.Value{}
 	}
 	for _, h := range conf.Send {
-		v := r.expand(h.Value)
+		v := asRead(h.Name, r.expand(h.Value))
 		own[h.Name] = term.Join(own[h.Name], ", ", v)
 		r.stepOn(Field{UpstreamHeader, h.Name}, h.Value.At, "send the header %s: %s", h.Name, v)
 	}
 	if r.model.Version.AtLeast(catalog.V(1, 31, 4)) && (pass.Protocol == model.GRPC || !r.speaksHTTP10()) {
 		own["Host"] = term.IfSet(own["Host"], own["Host"], r.upstream.host)
 	}
-	for name, v := range own {
-		sent.set(Field{UpstreamHeader, name}, v)
+	for _, written := range slices.Sorted(maps.Keys(own)) {
+		name, _, _ := strings.Cut(written, ":")
+		sent.addHeader(UpstreamHeader, traffic.HeaderName(name), own[written])
 	}
 	for _, name := range r.clientHeaders(conf) {
 		if _, replaced := own[name]; !replaced {
-			sent.set(Field{UpstreamHeader, name}, r.header(name))
+			sent.addHeader(UpstreamHeader, name, r.header(name))
 		}
 	}
 }

@@ -3,7 +3,6 @@ package eval
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
@@ -140,8 +139,8 @@ func (r *request) jump(d *syntax.Directive, name term.Value) phase {
 	return (*request).rewrite
 }
 
-// subrequest runs a subrequest to its end.
-func (r *request) subrequest(d *syntax.Directive, uri string, method, args term.Value) *request {
+// subrequest runs a subrequest to its end. The label tells it from the others among the settings.
+func (r *request) subrequest(d *syntax.Directive, label, uri string, method, args term.Value) *request {
 	sub := newRequest(r.run, Fields{})
 	sub.name, sub.method, sub.uri, sub.args = d.Name, method, term.Text(uri), args
 	sub.internal, sub.rewritten, sub.bodyDiscarded = true, true, r.bodyDiscarded
@@ -149,24 +148,12 @@ func (r *request) subrequest(d *syntax.Directive, uri string, method, args term.
 	sub.through((*request).serverRewrite)
 
 	// What the subrequest's backend is sent is behaviour too, though the client never sees it.
-	for f := range r.fields {
-		if f.Group == Setting && strings.HasPrefix(f.Name, sub.settingPrefix(uri)) {
-			delete(r.fields, f)
-		}
-	}
 	for f, v := range sub.upstream.sent {
 		if f.Group != BackendName {
-			r.fields.set(Field{Setting, sub.settingPrefix(uri) + f.String()}, v)
+			r.addSetting(label+": "+f.String(), v)
 		}
 	}
 	return sub
-}
-
-func (r *request) settingPrefix(uri string) string {
-	if r.name == "mirror" {
-		return "mirror " + uri + ": "
-	}
-	return r.name + ": "
 }
 
 // failure gives the status of the given failure if it is in the table and has not struck yet, or else 0.

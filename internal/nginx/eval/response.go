@@ -28,6 +28,7 @@ var (
 	extension = term.MustRegex(`[^/]\.([^./]*)\z`)
 	// safeStatuses are those that get expires and add_header without always.
 	safeStatuses = term.OneOf("200", "201", "204", "206", "301", "302", "303", "304", "307", "308")
+	compressed   = term.OneOf("200", "403", "404")
 	noBody       = term.OneOf("204", "304")
 	noContent    = term.OneOf("204")
 
@@ -65,6 +66,10 @@ func (r *request) send(answer Answer, status term.Value) phase {
 	if r.admitted {
 		// Otherwise moving a setting from a server into all its locations would change every malformed request.
 		r.apply(r.scope, model.Answering)
+	}
+
+	if code, known := status.Const(); !known || compressed.Has(code) {
+		r.apply(r.scope, model.Compressing)
 	}
 
 	res := &r.response
@@ -173,12 +178,13 @@ func (r *request) addHeaders() {
 	r.added = Fields{}
 	status, known := r.response.status.Const()
 	for _, h := range r.scope.Headers {
-		f := Field{ResponseHeader, h.Name}
+		name, _, _ := strings.Cut(h.Name, ":")
+		f := Field{ResponseHeader, traffic.HeaderName(name)}
 		if !h.Always && known && !safeStatuses.Has(status) {
 			r.stepOn(f, h.Value.At, "%s is not added to a %s answer without always", h.Name, status)
 			continue
 		}
-		v := r.expand(h.Value)
+		v := asRead(h.Name, r.expand(h.Value))
 		r.stepOn(f, h.Value.At, "add the header %s: %s", h.Name, v)
 		if h.Name == "Etag" || h.Name == "Last-Modified" {
 			// These replace or remove a header that the model does not state.
@@ -190,11 +196,19 @@ func (r *request) addHeaders() {
 			v = term.If(r.response.status, safeStatuses, v, term.Value{})
 		}
 		if f == location {
-			r.response.headers.addHeader(ResponseHeader, h.Name, v)
+			r.response.headers.addHeader(ResponseHeader, f.Name, v)
 		} else {
-			r.added.addHeader(ResponseHeader, h.Name, v)
+			r.added.addHeader(ResponseHeader, f.Name, v)
 		}
 	}
+}
+
+// asRead gives the value that the receiver of a header finds. After the slip "add_header X-A: b", that is ": b".
+func asRead(name string, v term.Value) term.Value {
+	if _, rest, slipped := strings.Cut(name, ":"); slipped {
+		return term.IfSet(v, term.Concat(term.Text(rest+": "), v), v)
+	}
+	return v
 }
 
 // maxAge gives the Cache-Control of an argument of expires, or "" if it sets none.

@@ -151,6 +151,7 @@ func (r *request) content() phase {
 func (r *request) static() phase {
 	d := r.scope.Root.Path.At
 	if dav := r.scope.Origin("dav_methods"); r.is(dav, r.method, r.scope.DAV) {
+		r.apply(r.scope, model.Buffering)
 		r.undecided(dav, "what WebDAV methods do is not modelled")
 	}
 	r.effect.Answer = Disk

@@ -201,6 +201,7 @@ func withoutIdle(block *syntax.Directive) *syntax.Directive {
 }
 
 func (b *builder) noteRequestHeader(name string) {
+	name, _, _ = strings.Cut(name, ":")
 	b.RequestHeaders = appendNew(b.RequestHeaders, traffic.HeaderName(name))
 }
 

@@ -61,15 +61,12 @@ type ErrorPages struct {
 // An ErrorPage is one error_page directive.
 type ErrorPage struct {
 	URI Template
-	// Status is what the client gets: a code, [KeepStatus] or [PageStatus].
+	// Status is what the client gets: a code, [KeepStatus], or 0 for that of the page.
 	Status int
 }
 
-// The values of [ErrorPage.Status] that are not codes.
-const (
-	KeepStatus = -1 // that of the error
-	PageStatus = 0  // that of the page
-)
+// KeepStatus is the [ErrorPage.Status] of a page that leaves the status of the error.
+const KeepStatus = -1
 
 func readErrorPages(b *builder, s *Scope, directives []*syntax.Directive) error {
 	pages := &ErrorPages{ByStatus: map[int]*ErrorPage{}}

@@ -29,6 +29,8 @@ const (
 	Password
 	Resolving
 	Serving
+	Buffering // the body of a request
+	Compressing
 	Answering
 	stages
 )
@@ -52,6 +54,8 @@ func stageOf(spec *catalog.Directive) Stage {
 		return Handshake
 	case "limit_req", "limit_conn":
 		return Limiting
+	case "gzip", "gzip_filter", "brotli", "zstd":
+		return Compressing
 	case "auth_basic":
 		return Password
 	case "autoindex", "gzip_static", "brotli_static", "dav", "fancyindex":
@@ -64,6 +68,8 @@ func stageOf(spec *catalog.Directive) Stage {
 		return Looking
 	case spec.Contexts&catalog.Location == 0 && !spec.ThirdParty:
 		return Reading
+	case strings.HasPrefix(spec.Name, "client_body_"):
+		return Buffering
 	case spec.Name == "etag":
 		return Serving
 	}
@@ -115,6 +121,10 @@ func (b *builder) setting(s *Scope, g *group) {
 		for _, declaration := range b.declarationsOf(d) {
 			declared, at = append(declared, strings.Join(declaration.Args, " ")), declaration
 		}
+	}
+	if stageOf(g.spec) == Limiting {
+		slices.Sort(texts)
+		slices.Sort(declared)
 	}
 	value := literal(strings.Join(texts, "; "))
 	if value.At = first; g.spec.Variables {

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
@@ -31,11 +30,6 @@ func (t Template) Prefix() string {
 		return ""
 	}
 	return t.Pieces[0].Text
-}
-
-// UsesCaptures reports whether the template has one of $1 to $9.
-func (t Template) UsesCaptures() bool {
-	return slices.ContainsFunc(t.Pieces, func(p arg.Piece) bool { return p.Group > 0 })
 }
 
 func isText(p arg.Piece) bool { return p.Variable == "" && p.Group == 0 }

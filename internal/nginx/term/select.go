@@ -98,7 +98,10 @@ func IfSet(v, then, otherwise Value) Value {
 
 // Join gives a and b, with sep between them where neither is empty.
 func Join(a Value, sep string, b Value) Value {
-	if b.IsEmpty() {
+	switch {
+	case a.IsEmpty():
+		return b
+	case b.IsEmpty():
 		return a
 	}
 	return IfSet(a, IfSet(b, Concat(a, Text(sep), b), a), b)
