@@ -1,39 +1,19 @@
 package diff
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
-	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/explore"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
-	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
-const (
-	// maxSearches bounds the classes of one suspect in which a witness, or a plainer one, is looked for.
-	maxSearches = 4
-	// maxMisses bounds the thorough searches that may fail in one pair.
-	maxMisses = 8
-	// maxEqual bounds the members of equal classes that are kept for nginx to check.
-	maxEqual = 32
-)
-
-// A suspect is two unequal terms for one field, at the end of one course through each config. Many
-// classes can share it, and one witness does for all.
-type suspect struct {
-	// course ends with the field.
-	course, field string
-	unknown       finding.Unknown
-	where         extent
-	searches      int
-	change        *Change
-}
+// maxEqual bounds the members of equal classes that are kept for nginx to check.
+const maxEqual = 32
 
 // compareEffects compares what the two configs do to a class on which each takes one course.
 func (c *comparison) compareEffects(p *pair, class *explore.Class, before, after *eval.Effect) {
@@ -84,7 +64,7 @@ func (c *comparison) compareFields(p *pair, class *explore.Class, before, after 
 		b, a := valueOf(before, f), valueOf(after, f)
 		s := c.suspect(course, f, b, a, after, before)
 		whole := true
-		_ = class.Split(func(part *explore.Class) bool { // withBudget sees that the runs are spent.
+		_ = class.Split(func(part *explore.Class) bool { // withBudget sees that the steps are spent.
 			if sameField(part, f, before, after) || part.Impossible() {
 				whole = false
 				return true
@@ -159,69 +139,6 @@ func sameField(class *explore.Class, f eval.Field, before, after *eval.Effect) b
 	}
 }
 
-func (c *comparison) suspect(course string, f eval.Field, before, after term.Value, effects ...*eval.Effect) *suspect {
-	course += f.String()
-	key := course + before.Key() + after.Key()
-	if c.suspects[key] == nil {
-		c.suspects[key] = &suspect{course: course, field: f.String(), unknown: finding.Unknown{
-			Reason: "the model can neither prove that " + f.String() + " stays the same nor find a request where it does not",
-			Pos:    lastBlock(effects),
-		}}
-	}
-	return c.suspects[key]
-}
-
-func lastBlock(effects []*eval.Effect) source.Pos {
-	for _, e := range effects {
-		if n := len(e.Scopes); n > 0 {
-			return e.Scopes[n-1].Block.Pos
-		}
-	}
-	return source.Pos{}
-}
-
-// pursue looks in one class for a witness of a suspect, unless it has a good one.
-func (c *comparison) pursue(p *pair, s *suspect, class *explore.Class, where place) {
-	if s.searches < maxSearches && (s.change == nil || s.change.rarity > 1) {
-		thorough := c.explained[s.course] == nil && p.misses < maxMisses
-		if found := c.search(s, class, thorough); found != nil {
-			s.searches++
-			if found = c.record(found); s.change == nil || found.rarity < s.change.rarity {
-				s.change, c.explained[s.course] = found, found
-			}
-			found.where.add(where)
-			return
-		}
-		if class.Unspellable() {
-			return
-		}
-		if s.searches++; thorough {
-			p.misses++
-		}
-	}
-	switch {
-	case s.change != nil:
-		s.change.where.add(where)
-	case !class.Unspellable():
-		if len(s.where) == 0 {
-			c.unproved = append(c.unproved, s)
-		}
-		s.where.add(where)
-	}
-}
-
-// search finds a request that shows a suspect: a member of the class, or another that takes the same
-// course and differs in the same field.
-func (c *comparison) search(s *suspect, class *explore.Class, thorough bool) (found *Change) {
-	class.Witness(thorough, func(req traffic.Request, isMember bool) bool {
-		if change := c.evaluate(req); change != nil && (isMember || slices.Contains(change.Fields, s.field) && change.course+s.field == s.course) {
-			found = change
-		}
-		return found != nil
-	})
-	return found
-}
-
 // keepEqual keeps a member of the first equal class on each course.
 func (c *comparison) keepEqual(class *explore.Class, course string) {
 	if len(c.Equal) >= maxEqual || c.touched[course] {
@@ -234,45 +151,4 @@ func (c *comparison) keepEqual(class *explore.Class, course string) {
 		}
 		return isMember
 	})
-}
-
-// doubted is the requests that one line leaves unknown.
-type doubted struct {
-	finding.Unknown
-	where extent
-}
-
-func (c *comparison) doubt(u finding.Unknown, places ...place) {
-	// The same directive is often on another line in the other config.
-	i := slices.IndexFunc(c.doubts, func(d *doubted) bool {
-		return d.Reason == u.Reason && d.File == u.File && (d.Line == u.Line || d.where.has(places[0]))
-	})
-	if i < 0 {
-		i, c.doubts = len(c.doubts), append(c.doubts, &doubted{Unknown: u})
-	}
-	for _, p := range places {
-		c.doubts[i].where.add(p)
-	}
-}
-
-// finish puts the result in order.
-func (c *comparison) finish() {
-	first := map[source.Pos]finding.Unknown{} // One field at a place stands for all.
-	for _, s := range c.unproved {
-		if change := cmp.Or(s.change, c.explained[s.course]); change != nil {
-			for _, p := range s.where {
-				change.where.add(p)
-			}
-		} else {
-			first[s.unknown.Pos] = cmp.Or(first[s.unknown.Pos], s.unknown)
-			c.doubt(first[s.unknown.Pos], s.where...)
-		}
-	}
-	for _, d := range c.doubts {
-		c.Unknown = append(c.Unknown, Unknown{d.where.String(), d.Unknown})
-	}
-	c.foldSideEffects()
-	for _, change := range c.Changes {
-		change.describe()
-	}
 }

@@ -65,6 +65,8 @@ type member struct {
 const (
 	questionCost = 4
 	runCost      = 40
+	// failureCost is added to a search that was given up, since those that follow will be too.
+	failureCost = 600_000
 	// setSteps of the space's own make one of ours.
 	setSteps = 24
 )
@@ -81,6 +83,9 @@ func (s *Solver) member(set strset.Set) member {
 		return m
 	}
 	text, found, err := set.Member()
+	if err != nil {
+		s.Steps -= failureCost
+	}
 	s.members[set] = member{text, found, !found && err == nil}
 	return s.members[set]
 }
