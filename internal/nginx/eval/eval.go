@@ -8,36 +8,12 @@
 package eval
 
 import (
-	"fmt"
 	"net/netip"
-	"slices"
 
-	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
-	"github.com/ngxproof/ngxproof/internal/source"
 )
-
-// A World supplies the request and the facts outside the config. A question that it cannot decide
-// gets an error, which says why.
-type World interface {
-	// Input gives the value of a dimension.
-	Input(term.Dim) term.Value
-	// Headers names the headers that the client or the first backend may send.
-	Headers(term.Kind) []string
-	// Choose gives the arm of a value, or [term.NoArm].
-	Choose(term.Value, *term.Table) (int, error)
-	Equal(a, b term.Value) (bool, error)
-	// Pin gives the constant that a value is known to be, or else the value.
-	Pin(term.Value) term.Value
-	// Widen gives a value that is the same for every request, but about which less need be known.
-	Widen(term.Value) term.Value
-	// File says what is at a path, given the tree of a config.
-	File(*model.Config, term.Value) (term.FileKind, error)
-	// Password reports whether a file accepts some credentials. The file is the nth that this request meets.
-	Password(m *model.Config, file, authorization term.Value, nth string) (bool, error)
-}
 
 // A Socket is where a request arrives.
 type Socket struct {
@@ -84,9 +60,7 @@ type Effect struct {
 	// WrongScheme says that it was plain HTTP on a TLS port.
 	WrongScheme bool
 	Doubts      []*model.Doubt
-	// Server is nil if the connection fails. Scopes are the blocks that the request went through,
-	// and Locations the locations among them.
-	Server    *model.Server
+	// Scopes are the blocks that the request went through, and Locations the locations among them.
 	Scopes    []*model.Scope
 	Locations []*model.Location
 	// Skipped says that the [Guide] ended the run.
@@ -107,16 +81,6 @@ const (
 	Disk                    // nginx, having looked for a file
 	Backend
 )
-
-// A Step is one thing that nginx does to a request.
-type Step struct {
-	What string `json:"what"`
-	source.Pos
-	// Directive is nil where a default applies.
-	Directive *syntax.Directive `json:"-"`
-	// Field is the one field of the outcome that the step decides. It is zero if the step steers the request.
-	Field Field `json:"-"`
-}
 
 // run is what a request shares with its subrequests.
 type run struct {
@@ -179,115 +143,4 @@ func serve(x *run) *run {
 	x.main, r.method = r, x.world.Input(term.Method.Dim())
 	r.through((*request).connect)
 	return x
-}
-
-// step records what a directive does to the course of the request.
-func (r *request) step(d *syntax.Directive, format string, args ...any) {
-	r.stepOn(Field{}, d, format, args...)
-}
-
-// stepOn records what a directive does to one field.
-func (r *request) stepOn(f Field, d *syntax.Directive, format string, args ...any) {
-	r.doubt(r.model.Placeholder(d))
-	if !r.tracing {
-		return
-	}
-	s := Step{What: fmt.Sprintf(format, args...), Pos: r.posOf(d), Directive: d, Field: f}
-	if r.name != "" {
-		s.What, s.Field = r.name+": "+s.What, Field{}
-	}
-	r.steps = append(r.steps, s)
-}
-
-// stepQuietly records a directive that was consulted, and that a reader need not be told of.
-func (r *request) stepQuietly(d *syntax.Directive) { r.stepQuietlyOn(Field{}, d) }
-
-func (r *request) stepQuietlyOn(f Field, d *syntax.Directive) {
-	r.doubt(r.model.Placeholder(d))
-	if r.tracing && d != nil {
-		r.steps = append(r.steps, Step{Pos: d.Pos, Directive: d, Field: f})
-	}
-}
-
-// posOf gives the place of a directive, or of the block in force where a default applies.
-func (r *request) posOf(d *syntax.Directive) source.Pos {
-	switch {
-	case d != nil:
-		return d.Pos
-	case r.scope != nil:
-		return r.scope.Block.Pos
-	default:
-		return r.model.HTTP.Block.Pos
-	}
-}
-
-func (r *request) doubt(doubts ...*model.Doubt) {
-	for _, d := range doubts {
-		if d != nil && !slices.ContainsFunc(r.effect.Doubts, func(old *model.Doubt) bool { return *old == *d }) {
-			r.effect.Doubts = append(r.effect.Doubts, d)
-			r.opaque = r.opaque || d.Kind == model.Opaque
-		}
-	}
-}
-
-// undecided records that the model cannot follow the request past a directive.
-func (r *request) undecided(d *syntax.Directive, reason string) {
-	r.doubt(&model.Doubt{Unknown: finding.Unknown{Reason: reason, Pos: r.posOf(d)}, Kind: model.Unmodelled})
-}
-
-// choose gives the arm of a value. The directive is the one that asks.
-func (r *request) choose(d *syntax.Directive, v term.Value, t *term.Table) int {
-	arm, err := r.tryChoose(v, t)
-	if err != nil {
-		r.undecided(d, err.Error())
-		return term.NoArm
-	}
-	return arm
-}
-
-func (r *request) tryChoose(v term.Value, t *term.Table) (int, error) {
-	if t == nil || len(t.Entries) == 0 {
-		return term.NoArm, nil
-	}
-	text, ok := v.Const()
-	if !ok {
-		return r.world.Choose(v, t)
-	}
-	i, err := t.Find(text)
-	switch {
-	case err != nil:
-		return i, fmt.Errorf("the regex %s cannot be run on this request: %w", t.Entries[i].Regex, err)
-	case i < 0:
-		return term.NoArm, nil
-	}
-	return t.Entries[i].Arm, nil
-}
-
-// is reports whether a value is in a table.
-func (r *request) is(d *syntax.Directive, v term.Value, t *term.Table) bool {
-	return r.choose(d, v, t) != term.NoArm
-}
-
-// isSet reports whether a value is not empty.
-func (r *request) isSet(d *syntax.Directive, v term.Value) bool {
-	return !v.IsEmpty() && !r.is(d, v, term.Empty)
-}
-
-// lineOf gives the line behind the entry that takes a known value, or else fallback.
-func lineOf(v term.Value, t *term.Table, lines []*syntax.Directive, fallback *syntax.Directive) *syntax.Directive {
-	if text, ok := v.Const(); ok {
-		if i, _ := t.Find(text); i >= 0 {
-			return lines[i]
-		}
-	}
-	return fallback
-}
-
-func (r *request) file(d *syntax.Directive, path term.Value) term.FileKind {
-	r.apply(r.scope, model.Looking)
-	kind, err := r.world.File(r.model, path)
-	if err != nil {
-		r.undecided(d, err.Error())
-	}
-	return kind
 }

@@ -1,0 +1,148 @@
+package eval
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// sendRequest builds the request that an HTTP or gRPC backend receives.
+func (r *request) sendRequest(pass *model.Pass, to destination) {
+	sent, method := r.upstream.sent, r.method
+	if t := r.scope.ProxyMethod; t != nil && pass.Protocol == model.Proxy {
+		method = r.expand(*t)
+		r.stepQuietlyOn(UpstreamMethod.Field(), t.At)
+	}
+	original := r.world.Input(term.Method.Dim())
+	sent.set(UpstreamMethod.Field(), term.IfSet(term.Equals(method, original), term.Value{}, method))
+	uri := r.upstreamURI(pass, to)
+	sent.set(UpstreamURI.Field(), uri)
+	r.step(pass.URL.At, "pass to %s as %s", sent[BackendName.Field()], uri)
+
+	conf := r.scope.Backends[pass.Protocol]
+	own := r.defaultHeaders(pass.Protocol)
+	for _, h := range conf.Send {
+		own[h.Name] = term.Value{}
+	}
+	for _, h := range conf.Send {
+		v := asRead(h.Name, r.expand(h.Value))
+		own[h.Name] = term.Join(own[h.Name], ", ", v)
+		r.stepOn(Field{UpstreamHeader, h.Name}, h.Value.At, "send the header %s: %s", h.Name, v)
+	}
+	if r.model.Version.AtLeast(catalog.V(1, 31, 4)) && (pass.Protocol == model.GRPC || !r.speaksHTTP10()) {
+		own["Host"] = term.IfSet(own["Host"], own["Host"], r.upstream.host)
+	}
+	for _, written := range slices.Sorted(maps.Keys(own)) {
+		name, _, _ := strings.Cut(written, ":")
+		sent.addHeader(UpstreamHeader, traffic.HeaderName(name), own[written])
+	}
+	for _, name := range r.clientHeaders(conf) {
+		if _, replaced := own[name]; !replaced {
+			sent.addHeader(UpstreamHeader, name, r.header(name))
+		}
+	}
+}
+
+func (r *request) speaksHTTP10() bool {
+	d := r.scope.Origin("proxy_http_version")
+	return d != nil && slices.Contains(d.Args, "1.0")
+}
+
+func (r *request) clientHeaders(conf model.Backend) []string {
+	if conf.DropClientHeaders {
+		return nil
+	}
+	return r.headers
+}
+
+// upstreamURI gives the request target that the backend receives.
+func (r *request) upstreamURI(pass *model.Pass, to destination) term.Value {
+	hasURI := pass.Protocol == model.Proxy && r.isSet(pass.URL.At, to.uri)
+	switch {
+	case hasURI && pass.Fixed == nil:
+		return to.uri
+	case !hasURI && !r.rewritten:
+		return r.target
+	}
+	var prefix term.Value
+	rest := r.uri
+	if hasURI && !r.strayed {
+		prefix, rest = to.uri, r.skip(r.uri, len(pass.Prefix))
+	}
+	escaped := r.escaping().path.Call(rest)
+	if !r.internal && pass.Protocol == model.Proxy {
+		escaped = term.If(r.target, escapedTarget, escaped, rest)
+	}
+	return withQuery(term.Concat(prefix, escaped), r.args)
+}
+
+var length = &term.Func{Name: "length", Eval: func(s string) string { return strconv.Itoa(len(s)) }}
+
+// defaultHeaders gives the headers that nginx sets, or with an empty value drops, unless told otherwise.
+func (r *request) defaultHeaders(p model.Protocol) map[string]term.Value {
+	own := map[string]term.Value{
+		"Host": r.upstream.host, "Content-Length": r.header("Content-Length"),
+		"Connection": {}, "Transfer-Encoding": {}, "Te": {}, "Keep-Alive": {}, "Expect": {}, "Upgrade": {},
+	}
+	if r.bodyDiscarded {
+		// How much of a discarded body is still unread is a matter of timing.
+		own["Content-Length"] = term.IfSet(own["Content-Length"], varying("unread body"), term.Value{})
+	}
+	if r.model.Version.AtLeast(catalog.V(1, 31, 0)) {
+		own["Proxy-Connection"] = term.Value{}
+	}
+	switch {
+	case p == model.GRPC:
+		own["Te"] = term.If(r.header("Te"), wantsTrailers, term.Text("trailers"), term.Value{})
+		return own
+	case !r.model.Version.AtLeast(catalog.V(1, 29, 7)):
+		own["Connection"] = term.Text("close")
+	}
+	if r.scope.ProxyBody != nil {
+		own["Content-Length"] = length.Call(r.expand(*r.scope.ProxyBody))
+	}
+	return own
+}
+
+var wantsTrailers = term.Pattern(`(?i)trailers`)
+
+// sendParams builds the parameters that a FastCGI, uWSGI or SCGI backend receives.
+func (r *request) sendParams(p model.Protocol) {
+	sent, conf := r.upstream.sent, r.scope.Backends[p]
+	always := func(v term.Value) term.Value { return term.Concat(term.Text("="), v) }
+	ifSet := func(v term.Value) term.Value { return term.IfSet(v, always(v), term.Value{}) }
+	for _, name := range r.clientHeaders(conf) {
+		sent.set(Field{UpstreamParam, "HTTP_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))}, ifSet(r.header(name)))
+	}
+	if r.model.Version.AtLeast(catalog.V(1, 29, 5)) {
+		host := term.Concat(r.builtin(nil, "host"), r.builtin(nil, "is_request_port"), r.builtin(nil, "request_port"))
+		sent.set(Field{UpstreamParam, "HTTP_HOST"}, always(host))
+	}
+	if p == model.SCGI {
+		size := r.header("Content-Length")
+		sent.set(Field{UpstreamParam, "CONTENT_LENGTH"}, always(term.IfSet(size, size, term.Int(0))))
+	}
+	for _, param := range conf.Send {
+		if strings.HasPrefix(param.Name, "HTTP_") {
+			delete(sent, Field{UpstreamParam, param.Name})
+		}
+	}
+	for _, param := range conf.Send {
+		f, v := Field{UpstreamParam, param.Name}, r.expand(param.Value)
+		r.stepQuietlyOn(f, param.Value.At)
+		if text, fixed := param.Value.Const(); fixed && text == "" && strings.HasPrefix(param.Name, "HTTP_") {
+			continue // This is how a header is kept from the backend.
+		}
+		if param.IfNotEmpty {
+			sent.set(f, term.IfSet(v, always(v), sent[f]))
+		} else {
+			sent.set(f, always(v))
+		}
+	}
+}
