@@ -80,6 +80,11 @@ func (r *request) send(answer Answer, status term.Value) phase {
 		r.fields.set(File.Field(), res.sought)
 	}
 	r.fields.set(Redirect.Field(), term.Join(r.absolute(res.location), ", ", res.headers[location]))
+	if answer == Backend && !res.location.IsEmpty() {
+		// Which of two Location headers nginx makes absolute, and in which order it sends them, is not followed.
+		both := r.fields[Redirect.Field()]
+		r.fields.set(Redirect.Field(), term.IfSet(res.headers[location], term.Concat(varying("order"), both), both))
+	}
 	delete(res.headers, location)
 	r.fields.set(contentType, r.finalContentType(answer))
 	// An HTTP backend whose Server is passed on takes nginx's own away, even if it sends none.

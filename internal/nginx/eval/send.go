@@ -55,8 +55,11 @@ func (r *request) speaksHTTP10() bool {
 }
 
 func (r *request) clientHeaders(conf model.Backend) []string {
-	if conf.DropClientHeaders {
+	switch {
+	case conf.DropClientHeaders:
 		return nil
+	case r.headers == nil:
+		return []string{"Host"} // It is read first, and is there even if it was refused.
 	}
 	return r.headers
 }
@@ -87,12 +90,8 @@ var length = &term.Func{Name: "length", Eval: func(s string) string { return str
 // defaultHeaders gives the headers that nginx sets, or with an empty value drops, unless told otherwise.
 func (r *request) defaultHeaders(p model.Protocol) map[string]term.Value {
 	own := map[string]term.Value{
-		"Host": r.upstream.host, "Content-Length": r.header("Content-Length"),
+		"Host": r.upstream.host, "Content-Length": r.bodyLength(),
 		"Connection": {}, "Transfer-Encoding": {}, "Te": {}, "Keep-Alive": {}, "Expect": {}, "Upgrade": {},
-	}
-	if r.bodyDiscarded {
-		// How much of a discarded body is still unread is a matter of timing.
-		own["Content-Length"] = term.IfSet(own["Content-Length"], varying("unread body"), term.Value{})
 	}
 	if r.model.Version.AtLeast(catalog.V(1, 31, 0)) {
 		own["Proxy-Connection"] = term.Value{}
@@ -110,6 +109,16 @@ func (r *request) defaultHeaders(p model.Protocol) map[string]term.Value {
 	return own
 }
 
+// bodyLength gives the length of the body that is passed on. It is empty if there is none.
+func (r *request) bodyLength() term.Value {
+	size := r.header("Content-Length")
+	if r.bodyDiscarded {
+		// How much of a discarded body is still unread is a matter of timing.
+		return term.IfSet(size, varying("unread body"), term.Value{})
+	}
+	return size
+}
+
 var wantsTrailers = term.Pattern(`(?i)trailers`)
 
 // sendParams builds the parameters that a FastCGI, uWSGI or SCGI backend receives.
@@ -125,7 +134,7 @@ func (r *request) sendParams(p model.Protocol) {
 		sent.set(Field{UpstreamParam, "HTTP_HOST"}, always(host))
 	}
 	if p == model.SCGI {
-		size := r.header("Content-Length")
+		size := r.bodyLength()
 		sent.set(Field{UpstreamParam, "CONTENT_LENGTH"}, always(term.IfSet(size, size, term.Int(0))))
 	}
 	for _, param := range conf.Send {
