@@ -65,7 +65,9 @@ func identify(seed maphash.Seed, block uint64, directives []*syntax.Directive, v
 	}
 }
 
-func textOf(d *syntax.Directive) string { return d.Name + " " + strings.Join(d.Args, " ") + d.Code }
+func textOf(d *syntax.Directive) string {
+	return d.Name + "\x00" + strings.Join(d.Args, "\x00") + d.Code
+}
 
 func (e edits) has(d *syntax.Directive) bool {
 	_, ok := e.block[d]

@@ -114,6 +114,9 @@ func Compare(ctx context.Context, before, after *model.Config, opts Options) (*R
 	for _, u := range slices.Backward(before.Upstreams.All) {
 		c.upstreamNames[before.Upstreams.Members(u.Name)] = u.Name
 	}
+	for _, direct := range before.Upstreams.Direct.Entries {
+		c.upstreamNames[direct.Text] = direct.Text
+	}
 	c.compareUnmodelled()
 	for _, s := range sockets(before, after) {
 		c.compareSocket(s)

@@ -39,21 +39,22 @@ const (
 
 // access runs the address rules, the password and the auth subrequest, in that order.
 func (r *request) access() phase {
-	refusal := 0
 	for _, check := range []func() int{r.checkAddress, r.checkPassword, r.checkSubrequest} {
 		switch verdict := check(); {
 		case verdict == abstain || verdict == grant && !r.scope.SatisfyAny:
 		case verdict == grant:
 			r.step(r.scope.Origin("satisfy"), "one check that grants access is enough")
 			delete(r.response.headers, challenge)
+			r.refusal = 0
 			return (*request).tryFiles
 		case !r.scope.SatisfyAny || verdict != 401 && verdict != 403:
 			return r.fail(verdict)
-		case refusal != 401:
-			refusal = verdict
+		case r.refusal != 401:
+			r.refusal = verdict
 		}
 	}
-	if refusal != 0 {
+	if refusal := r.refusal; refusal != 0 {
+		r.refusal = 0
 		return r.fail(refusal)
 	}
 	return (*request).tryFiles

@@ -70,7 +70,9 @@ func (r *request) applyListen() {
 	options := r.listener.Options
 	if i := slices.Index(options, http2.Name); i >= 0 && r.listener.TLS {
 		options = slices.Delete(slices.Clone(options), i, i+1)
-		r.fields.set(http2, term.Text("on"))
+		if r.socket.TLS {
+			r.fields.set(http2, term.Text("on"))
+		}
 	}
 	r.fields.set(Field{Setting, "listen"}, term.Text(strings.Join(options, " ")))
 }

@@ -14,6 +14,8 @@ func (r *request) sentHeader(name string) term.Value {
 	f := Field{ResponseHeader, name}
 	v := term.Join(r.response.headers[f], traffic.Separator(name), r.added[f])
 	switch {
+	case r.upstream.headers == term.AuthHeader && r.passes(r.upstream.protocol, name):
+		return r.backendHeader(name)
 	case f == contentType:
 		return r.response.contentType
 	case f == location:

@@ -27,7 +27,11 @@ type upstreamState struct {
 type destination struct {
 	scheme         string
 	authority, uri term.Value
-	upstream       *model.Upstream // nil if a resolver finds it
+	// address is the authority with a port.
+	address  term.Value
+	upstream *model.Upstream
+	// resolved says that the name is looked up for each request.
+	resolved bool
 }
 
 // pass sends the request to a backend.
@@ -52,7 +56,7 @@ func (r *request) pass(p model.Protocol) phase {
 	} else {
 		r.sendRequest(pass, to)
 	}
-	if to.upstream == nil && !r.is(d, to.authority, numericAuthority) {
+	if to.resolved {
 		if !r.scope.HasResolver {
 			r.step(d, "%s is not an upstream, and there is no resolver", to.authority)
 			return r.fail(502)
@@ -127,23 +131,20 @@ func (r *request) destination(pass *model.Pass) (to destination, ok bool) {
 			to.uri = term.Concat(term.Text("/"), to.uri)
 		}
 	}
-	upstreams := r.model.Upstreams
-	if i := r.choose(d, term.Lower.Call(to.authority), upstreams.ByName); i != term.NoArm {
-		to.upstream = upstreams.All[i]
-	} else if pass.Fixed != nil {
-		to.upstream = &model.Upstream{}
+	to.address = term.Concat(to.authority, term.If(to.authority, withPort, term.Value{}, term.Text(":"+model.UsualPort(to.scheme))))
+	if i := r.choose(d, term.Lower.Call(to.authority), r.model.Upstreams.ByName); i != term.NoArm {
+		to.upstream = r.model.Upstreams.All[i]
+	} else if pass.Fixed == nil {
+		to.resolved = !r.is(d, to.authority, numericAuthority) && !r.is(d, term.Lower.Call(to.address), r.model.Upstreams.Direct)
 	}
 	return to, true
 }
 
 // describeBackend names the backend, and says who that is whatever it is called.
 func (r *request) describeBackend(pass *model.Pass, to destination) {
-	usualPort := "80"
-	if to.scheme == "https" || to.scheme == "grpcs" {
-		usualPort = "443"
-	}
-	name, members := to.authority, term.Concat(to.authority, term.If(to.authority, withPort, term.Value{}, term.Text(":"+usualPort)))
-	if u := to.upstream; u != nil && u.Block != nil {
+	usualPort := model.UsualPort(to.scheme)
+	name, members := to.authority, to.address
+	if u := to.upstream; u != nil {
 		name, members = term.Text(u.Name), r.expand(u.Members)
 		if r.doubt(u.Doubt); strings.Contains(u.Members.Prefix(), " resolve") {
 			r.applyTo(r.upstream.sent, r.scope, model.Resolving)
@@ -151,8 +152,8 @@ func (r *request) describeBackend(pass *model.Pass, to destination) {
 		for _, line := range u.Block.Block {
 			r.stepQuietlyOn(Members, line)
 		}
-	} else if to.upstream == nil {
-		members = term.Concat(members, term.If(to.authority, numericAuthority, term.Value{}, term.Text(" resolve")))
+	} else if to.resolved {
+		members = term.Concat(members, term.Text(" resolve"))
 	}
 	scheme := cmp.Or(to.scheme, pass.Protocol.String())
 	r.upstream.sent.set(BackendName.Field(), name)

@@ -85,6 +85,9 @@ func (r *request) readHeaders() phase {
 
 	r.apply(r.scope, model.Reading)
 	r.applyEarly(model.Reading)
+	if r.listener.TLS && !r.socket.TLS {
+		delete(r.fields, http2) // It comes with a handshake.
+	}
 	if !r.keepHeaders() {
 		return r.fail(400)
 	}

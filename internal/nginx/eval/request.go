@@ -50,6 +50,8 @@ type request struct {
 	// closed says that the connection was closed with no answer.
 	closed bool
 
+	// refusal is what satisfy any holds back. If a later check fails with 500, it strikes at the error page.
+	refusal int
 	// inErrorPage keeps an error from getting a page of its own.
 	inErrorPage bool
 	// errorStatus overrides the status of whatever answers. It is 0 if nothing does.
@@ -158,14 +160,17 @@ func (r *request) subrequest(d *syntax.Directive, label, uri string, method, arg
 
 // failure gives the status of the given failure if it is in the table and has not struck yet, or else 0.
 func (r *request) failure(statuses *term.Table) int {
-	if r.failed || r.name != "" {
+	dim := term.Failure
+	if pages := r.scope.ErrorPages; r.name == "auth_request" && statuses == backendFailures && pages != nil && pages.LetsIn() {
+		dim = term.AuthFailure // A page for it can let everyone in.
+	} else if r.failed || r.name != "" {
 		return 0
 	}
-	status := r.choose(nil, r.world.Input(term.Failure.Dim()), statuses)
+	status := r.choose(nil, r.world.Input(dim.Dim()), statuses)
 	if status == term.NoArm {
 		return 0
 	}
-	r.failed = true
+	r.failed = r.failed || dim == term.Failure
 	r.step(nil, "nginx fails with %d, as given", status)
 	return status
 }

@@ -60,6 +60,9 @@ func (r *request) send(answer Answer, status term.Value) phase {
 	}
 	r.applyExpires()
 	r.addHeaders()
+	if mode := r.scope.Settings.Get(model.Answering, "userid"); mode == "on" || mode == "v1" {
+		r.added.addHeader(ResponseHeader, "Set-Cookie", varying("userid"))
+	}
 	if r.admitted {
 		// Otherwise moving a setting from a server into all its locations would change every malformed request.
 		r.apply(r.scope, model.Answering)

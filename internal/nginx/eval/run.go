@@ -84,6 +84,8 @@ func (w *oneRequest) Input(d term.Dim) term.Value {
 		return term.Text(headersOf(w.given.AuthHeaders).Get(d.Name))
 	case term.BackendHeader:
 		return term.Text(headersOf(w.given.BackendHeaders).Get(d.Name))
+	case term.AuthFailure:
+		return term.Value{}
 	case term.Failure:
 		return term.Text(strings.TrimPrefix(strconv.Itoa(w.given.Failure), "0"))
 	default:

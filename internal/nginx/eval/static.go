@@ -174,6 +174,7 @@ func (r *request) static() phase {
 	case kind == term.Folder:
 		r.step(d, "%s is a folder, so nginx adds a slash", path)
 		uri := r.uri
+		r.response.sought = path
 		if r.model.Version.AtLeast(catalog.V(1, 21, 0)) {
 			uri = r.escaping().path.Call(uri)
 		}
@@ -231,6 +232,13 @@ func (r *request) index() phase {
 		return r.fail(403)
 	}
 	folder, _ := r.path()
+	if r.isFilePrefix(d, folder) {
+		// nginx takes the last byte for a slash, and drops it.
+		if folder = term.Trim(folder, 0, 1); r.file(d, folder) != term.Folder {
+			r.response.sought = folder
+			return r.fail(404)
+		}
+	}
 	r.step(r.scope.Origin("autoindex"), "list the folder %s", folder)
 	r.response.contentType = term.Text(r.listingType())
 	return r.sendFile(folder)

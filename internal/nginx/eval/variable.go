@@ -124,7 +124,7 @@ func (r *request) variable(d *syntax.Directive, name string) term.Value {
 	if def != nil && (def.Lookup != nil || def.Doubt != nil) {
 		return r.defined(def)
 	}
-	if _, builtin := catalog.LookupVariable(name); builtin {
+	if spec, builtin := catalog.LookupVariable(name); builtin && (def == nil || !def.Group || !spec.Prefix) {
 		if v, ok := r.lastRead[name]; ok && r.stale {
 			return v
 		}

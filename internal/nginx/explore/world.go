@@ -70,8 +70,6 @@ func (c *Class) Input(d term.Dim) term.Value {
 		return term.Value{}
 	case d.Kind == term.BackendHeader && d.Name == "X-Accel-Redirect" && !sc.Accel:
 		return term.Value{}
-	case d.Kind == term.Header && d.Name == "Transfer-Encoding":
-		return term.Value{}
 	}
 	return term.In(d)
 }
@@ -115,7 +113,7 @@ var (
 	statuses      = term.Pattern(`^[2-5]\d\d\z`)
 	hexadecimal   = term.Pattern(`^[0-9a-f]*\z`)
 	// accelTargets are a named location, a normal path with no escapes and any query, or [UnsafeAccel].
-	accelTargets = term.Pattern(`^(?:@[!-~]*|/\.\./|/(?:(?!\.\.?(?:[/?]|\z))[^/?%\x00-\x20]+(?:/|(?=\?)|\z))*(?:\?[!-~]*)?)\z`)
+	accelTargets = term.Pattern(`^(?:@[!-~]*|/\.\./|/(?:(?!\.\.?(?:[/?]|\z))[^/?%\x00-\x1f]+(?:/|(?=\?)|\z))*(?:\?[!-~]*)?)(?<! )\z`)
 )
 
 // domain gives the values that an input or free atom can have, and the most ordinary of them.
@@ -162,6 +160,8 @@ func (c *Class) inputDomain(d term.Dim) (set strset.Set, usual string) {
 		return c.matching(boolean), ""
 	case term.AuthStatus, term.BackendStatus, term.FallbackStatus:
 		return c.setOf(statuses), "200"
+	case term.AuthFailure:
+		return c.space.Literals("", "502", "504"), ""
 	case term.Failure:
 		failures := []string{""}
 		for _, status := range c.scenario.Failures {
@@ -180,6 +180,8 @@ func (c *Class) headerDomain(d term.Dim) (set strset.Set, usual string) {
 	switch {
 	case term.In(d).Identical(hostHeader):
 		return c.setOf(eval.ValidHost), otherHost
+	case d == term.Header.Named("Transfer-Encoding"):
+		return c.space.Literals("", "chunked"), "" // No witness can have it, so what it changes is unknown.
 	case term.In(d).Identical(Accel):
 		return c.setOf(accelTargets), "/"
 	}

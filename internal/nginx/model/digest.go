@@ -137,7 +137,7 @@ func (b *builder) digestVariable(name string) Digest {
 	case v.Doubt != nil && v.Lookup == nil:
 		v.digest = new(sum(b.digestText(v.At), b.opaqueWorld()))
 	case v.Lookup == nil:
-		v.digest = new(digestStrings("assigned"))
+		v.digest = new(digestStrings("assigned", strconv.FormatBool(v.Group)))
 	default:
 		v.digest = new(Digest{}) // Met again only in a cycle.
 		definition := *v.At

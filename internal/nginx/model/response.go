@@ -58,6 +58,13 @@ type ErrorPages struct {
 	Table *term.Table
 }
 
+// LetsIn reports whether a backend's failure can end in another status than its own.
+func (p *ErrorPages) LetsIn() bool {
+	return slices.ContainsFunc([]*ErrorPage{p.ByStatus[502], p.ByStatus[504]}, func(page *ErrorPage) bool {
+		return page != nil && page.Status != KeepStatus
+	})
+}
+
 // An ErrorPage is one error_page directive.
 type ErrorPage struct {
 	URI Template

@@ -10,10 +10,9 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
 )
 
-// An Upstream is a group of backends: an upstream block, or the one that a pass makes of host:port.
+// An Upstream is an upstream block.
 type Upstream struct {
-	Name string
-	// Block is nil for one that a pass makes.
+	Name  string
 	Block *syntax.Directive
 	// Members says in one canonical text who the backends are and how they are chosen.
 	Members Template
@@ -21,11 +20,13 @@ type Upstream struct {
 	digest  Digest
 }
 
-// Upstreams holds the upstreams that a pass with variables can name without a resolver.
+// Upstreams holds the backends that a pass with variables can name without a resolver.
 type Upstreams struct {
 	All []*Upstream
 	// ByName sends a name in lower case to its index in All.
 	ByName *term.Table
+	// Direct holds host:port, in lower case, of each pass without variables that names no upstream.
+	Direct *term.Table
 	digest Digest
 }
 
@@ -39,7 +40,7 @@ func (us *Upstreams) Find(name string) *Upstream {
 
 // Members gives a text that is the same for two names of the same backends.
 func (us *Upstreams) Members(name string) string {
-	if u := us.Find(name); u != nil && u.Block != nil {
+	if u := us.Find(name); u != nil {
 		return u.Members.Prefix()
 	}
 	return name
@@ -49,27 +50,38 @@ func (b *builder) upstreams(http []*syntax.Directive) *Upstreams {
 	us := &Upstreams{}
 	var names []term.Entry
 	var digests []Digest
-	seen := map[string]bool{}
-	add := func(u *Upstream) {
-		if name := term.Lower.Apply(u.Name); !seen[name] {
-			seen[name] = true
-			names = append(names, term.Entry{Text: name, Arm: len(us.All)})
+	for _, d := range http {
+		if d.Name == "upstream" {
+			u := b.upstream(d)
+			names = append(names, term.Entry{Text: term.Lower.Apply(u.Name), Arm: len(us.All)})
 			us.All, digests = append(us.All, u), append(digests, u.digest)
 		}
 	}
-	for _, d := range http {
-		if d.Name == "upstream" {
-			add(b.upstream(d))
-		}
-	}
+	us.ByName = term.NewTable(names...)
+	var direct []string
 	walk(http, func(d *syntax.Directive) {
-		if isPass(d) && !strings.Contains(argument(d, 0), "$") {
-			name := ParseURL(argument(d, 0)).Authority
-			add(&Upstream{Name: name, Members: literal(name), digest: digestStrings(name)})
+		if u := ParseURL(argument(d, 0)); isPass(d) && !strings.Contains(argument(d, 0), "$") && us.Find(u.Authority) == nil {
+			direct = append(direct, withPort(term.Lower.Apply(u.Authority), UsualPort(u.Scheme)))
 		}
 	})
-	us.ByName, us.digest = term.NewTable(names...), sumUnordered(digests)
+	direct = slices.Compact(slices.Sorted(slices.Values(direct)))
+	us.Direct, us.digest = term.OneOf(direct...), sum(sumUnordered(digests), digestStrings(direct...))
 	return us
+}
+
+// UsualPort gives the port of a backend whose URL names none.
+func UsualPort(scheme string) string {
+	if scheme == "https" || scheme == "grpcs" {
+		return "443"
+	}
+	return "80"
+}
+
+func withPort(address, usual string) string {
+	if strings.HasPrefix(address, "unix:") || strings.LastIndex(address, ":") > strings.LastIndex(address, "]") {
+		return address
+	}
+	return address + ":" + usual
 }
 
 func (b *builder) upstream(block *syntax.Directive) *Upstream {
@@ -116,11 +128,7 @@ func member(d *syntax.Directive) string {
 		}
 	}
 	slices.Sort(words)
-	address := argument(d, 0)
-	if !strings.HasPrefix(address, "unix:") && strings.LastIndex(address, ":") <= strings.LastIndex(address, "]") {
-		address += ":80"
-	}
-	return strings.Join(append([]string{address}, words...), " ")
+	return strings.Join(append([]string{withPort(argument(d, 0), "80")}, words...), " ")
 }
 
 // walk visits directives at any depth, but not the lines of a block that holds data.

@@ -16,6 +16,8 @@ type Variable struct {
 	Name   string
 	At     *syntax.Directive
 	Lookup *Lookup
+	// Group says that a named group assigns it. That hides a built-in one such as $arg_id everywhere.
+	Group bool
 	// Doubt says why the value, or a part of the lookup, is not known.
 	Doubt *Doubt
 
@@ -50,6 +52,7 @@ func (b *builder) defineVariables(http []*syntax.Directive) {
 			if re, err := b.regex(pattern, false); err == nil {
 				for _, n := range re.Names() {
 					assigned(d, n.Name)
+					b.Variables[strings.ToLower(n.Name)].Group = true
 				}
 			}
 		}

@@ -52,6 +52,8 @@ const (
 	BackendHeader  Kind = "backend header" // has a header's name
 	FallbackStatus Kind = "fallback status"
 	Failure        Kind = "failure"
+	// AuthFailure is Failure for the backend of a subrequest. No request can be given one.
+	AuthFailure Kind = "auth failure"
 	// Varying has the name of something that no request fixes, such as the clock.
 	Varying Kind = "varying"
 )

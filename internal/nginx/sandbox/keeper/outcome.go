@@ -38,9 +38,10 @@ func (k *keeper) outcome(s sighting, w traffic.Wire, r route, given traffic.Give
 		o.Body = k.unalias(s.body)
 	case isPlaceholder && served != asked+".gz" && s.status != http.StatusPartialContent:
 		o.File = served // This is surer than the log, whose path a late capture can change.
-	case isPlaceholder, end.LastModified == stamp.Format(http.TimeFormat):
+	case end.Filename == "":
+	case isPlaceholder, s.lastModified() == stamp.Format(http.TimeFormat):
 		o.File = asked
-	case s.status == http.StatusNotFound && end.Filename != "":
+	case s.status == http.StatusNotFound:
 		if file, ok := s.log.Missed(end.Filename); ok {
 			o.File = path.Clean(k.unalias(file))
 		}
@@ -98,4 +99,13 @@ func (k *keeper) unaliasAll(values map[string]string) map[string]string {
 		values[name] = k.unalias(value)
 	}
 	return values
+}
+
+// lastModified gives the time of the file that the client got. The log's value is the surer, unless it
+// is that of a subrequest, which shares its variables.
+func (s sighting) lastModified() string {
+	if len(s.entries) != 1 {
+		return s.headers["Last-Modified"]
+	}
+	return s.entries[0].LastModified
 }

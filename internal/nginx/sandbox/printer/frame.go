@@ -30,6 +30,9 @@ func (out *Printout) frame(body []*syntax.Directive) []*syntax.Directive {
 	for _, user := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
 		own = append(own, line(user+"_temp_path", l.Own(user)))
 	}
+	own = append(own, withBlock(line("map", "$status", "$"+l.Filename()), []*syntax.Directive{
+		line("volatile"), line("301", ""), line("413", ""), line("default", "$request_filename"),
+	}))
 	own = slices.DeleteFunc(own, func(d *syntax.Directive) bool { return out.printer.lacks[d.Name] != "" })
 	if !l.Isolated {
 		own = append(own, line("set_real_ip_from", loopback.String()), line("real_ip_header", "proxy_protocol"))

@@ -15,9 +15,13 @@ func (l Layout) Returned() string { return l.Token + "_returned" }
 // Refused names the variable that holds the reason why a request cannot be staged faithfully.
 func (l Layout) Refused() string { return l.Token + "_refused" }
 
+// Filename names the variable that holds $request_filename, where it is safe to ask for. It is not when
+// nginx answers before it enters a location whose last slash the URI lacks: under an alias it then crashes.
+func (l Layout) Filename() string { return l.Token + "_filename" }
+
 // LogFormat gives the format of the access log. nginx escapes the quotes inside a value.
 func (l Layout) LogFormat() string {
-	variables := []string{"upstream_addr", "uri", l.Returned(), l.Refused(), "request_filename", "sent_http_last_modified", "request_length", "remote_addr"}
+	variables := []string{"upstream_addr", "uri", l.Returned(), l.Refused(), l.Filename(), "sent_http_last_modified", "request_length", "remote_addr"}
 	return l.Token + `>"$` + strings.Join(variables, `"$`) + `"`
 }
 
