@@ -111,7 +111,13 @@ func ownSteps(run, other *eval.Result, fields []string) []eval.Step {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(run.Trace), func(s eval.Step) bool {
-		return s.Directive == nil || shared[textOf(s.Directive)+s.What] || s.Field != (eval.Field{}) && !slices.Contains(fields, s.Field.String())
+		switch {
+		case s.Directive == nil || s.Field != (eval.Field{}) && !slices.Contains(fields, s.Field.String()):
+			return true
+		case s.Directive.Name == "listen" && s.What == "":
+			return false // Another server's line may read the same.
+		}
+		return shared[textOf(s.Directive)+s.What]
 	})
 }
 
@@ -156,8 +162,10 @@ func editedInForce(run, _ *eval.Result, e edits) []*syntax.Directive {
 
 // divergence gives the first step that differs, for an edit that only moved lines or touched a file.
 func divergence(run, other *eval.Result, fields []string) []*syntax.Directive {
-	if steps := ownSteps(run, other, fields); len(steps) > 0 {
-		return []*syntax.Directive{steps[0].Directive}
+	for _, s := range ownSteps(run, other, fields) {
+		if s.What != "" || s.Directive.Name != "listen" {
+			return []*syntax.Directive{s.Directive}
+		}
 	}
 	if n := len(run.Effect.Scopes); n > 0 {
 		return []*syntax.Directive{run.Effect.Scopes[n-1].Block}
