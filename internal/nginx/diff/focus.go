@@ -50,15 +50,19 @@ func (f *focus) guided(class *explore.Class, opts eval.Options) eval.Options {
 	return opts
 }
 
-func locationRules(ls *model.Locations) (static, regexes []rule) {
+func ruleOf(e term.Entry, digest model.Digest) term.Rule {
+	return term.Rule{Entry: e, Result: string(digest[:])}
+}
+
+func locationRules(ls *model.Locations) (static, regexes []term.Rule) {
 	if ls.Static != nil {
 		for _, e := range ls.Static.Entries {
-			static = append(static, rule{e, ls.ByStatic[e.Arm].Own})
+			static = append(static, ruleOf(e, ls.ByStatic[e.Arm].Own))
 		}
 	}
 	if ls.Regexes != nil {
 		for _, e := range ls.Regexes.Entries {
-			regexes = append(regexes, rule{e, ls.ByRegex[e.Arm].Own})
+			regexes = append(regexes, ruleOf(e, ls.ByRegex[e.Arm].Own))
 		}
 	}
 	return static, regexes
@@ -68,7 +72,7 @@ func locationRules(ls *model.Locations) (static, regexes []rule) {
 func (c *comparison) editedURIs(before, after *model.Locations) strset.Set {
 	staticBefore, regexesBefore := locationRules(before)
 	staticAfter, regexesAfter := locationRules(after)
-	sets := []strset.Set{c.patterns(slices.Concat(unmatched(staticBefore, staticAfter), reordered(regexesBefore, regexesAfter)))}
+	sets := []strset.Set{c.solver.Patterns(slices.Concat(term.Differing(staticBefore, staticAfter), term.Differing(regexesBefore, regexesAfter))...)}
 	twins := map[model.Digest][]*model.Location{}
 	for _, l := range after.All {
 		twins[l.Own] = append(twins[l.Own], l)

@@ -196,25 +196,25 @@ const manyNames = 64
 
 // touchedHosts gives a set outside which both listeners send a host to servers with equal digests.
 func (c *comparison) touchedHosts(before, after *model.Listener) strset.Set {
-	names := func(l *model.Listener) (rules []rule) {
+	names := func(l *model.Listener) (rules []term.Rule) {
 		for _, e := range l.Names.Entries {
-			rules = append(rules, rule{e, l.Servers[e.Arm].Digest})
+			rules = append(rules, ruleOf(e, l.Servers[e.Arm].Digest))
 		}
 		return rules
 	}
-	regexes := func(l *model.Listener) (rules []rule) {
+	regexes := func(l *model.Listener) (rules []term.Rule) {
 		for _, e := range l.Regexes.Entries {
-			// Named groups are variables, so here the spelling counts.
-			e.Text = e.Regex.String()
-			rules = append(rules, rule{e, l.ByRegex[e.Arm].Server.Digest})
+			rule := ruleOf(e, l.ByRegex[e.Arm].Server.Digest)
+			rule.Result += e.Regex.String() // Named groups are variables, so here the spelling counts.
+			rules = append(rules, rule)
 		}
 		return rules
 	}
-	differing := slices.Concat(unmatched(names(before), names(after)), reordered(regexes(before), regexes(after)))
+	differing := slices.Concat(term.Differing(names(before), names(after)), term.Differing(regexes(before), regexes(after)))
 	if len(differing) > manyNames {
 		return c.solver.Space().All()
 	}
-	touched := c.patterns(differing)
+	touched := c.solver.Patterns(differing...)
 	if before.Default.Digest != after.Default.Digest {
 		nameless, _ := c.solver.Region(after.Names, term.NoArm)
 		touched = touched.Or(nameless)

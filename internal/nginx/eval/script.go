@@ -59,9 +59,12 @@ func (r *request) runScript() (next phase, answered bool) {
 
 // runAll reports whether the script goes on after these statements.
 func (s *script) runAll(statements []model.Statement) bool {
-	for _, statement := range statements {
+	for ; len(statements) > 0; statements = statements[1:] {
+		if statements = statements[s.missedRewrites(statements):]; len(statements) == 0 {
+			break
+		}
 		goOn := true
-		switch st := statement.(type) {
+		switch st := statements[0].(type) {
 		case *model.Set:
 			s.assign(st, s.value(st.Value))
 		case *model.If:
@@ -80,6 +83,26 @@ func (s *script) runAll(statements []model.Statement) bool {
 		}
 	}
 	return true
+}
+
+// missedRewrites gives how many rewrites at the start of some statements do not match. One request
+// tries each in turn instead, so that each has its step.
+func (s *script) missedRewrites(statements []model.Statement) int {
+	first, ok := statements[0].(*model.Rewrite)
+	if !ok || first.Run == nil || s.tracing {
+		return 0
+	}
+	missed := s.choose(first.Directive(), s.uri, first.Run)
+	if missed == term.NoArm {
+		missed = len(first.Run.Entries)
+	}
+	if missed > 0 {
+		s.captures = nil
+	}
+	for _, statement := range statements[:missed] {
+		s.stepQuietly(statement.Directive())
+	}
+	return missed
 }
 
 func (s *script) answer(next phase) (goOn bool) {

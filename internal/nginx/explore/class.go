@@ -28,17 +28,18 @@ type Solver struct {
 	// a result never depends on the machine.
 	Steps int
 
-	charged   int
-	ctx       context.Context
-	space     *strset.Space
-	members   map[strset.Set]member
-	pulls     map[pullKey]pulled
-	regions   map[regionKey]strset.Set
-	indexes   map[string]*index
-	runsOf    map[string][]regexRun
-	treeFiles map[fileKey]term.FileKind
-	outlines  map[strset.Set]string
-	setIDs    map[strset.Set]int
+	charged       int
+	ctx           context.Context
+	space         *strset.Space
+	members       map[strset.Set]member
+	pulls         map[pullKey]pulled
+	regions       map[regionKey]strset.Set
+	indexes       map[string]*index
+	runsOf        map[string][]regexRun
+	treeFiles     map[fileKey]term.FileKind
+	outlines      map[strset.Set]string
+	disagreements map[[2]*term.Cases]strset.Set
+	setIDs        map[strset.Set]int
 }
 
 // NewSolver makes a solver that gives up when ctx is done.
@@ -46,7 +47,8 @@ func NewSolver(ctx context.Context) *Solver {
 	return &Solver{
 		ctx: ctx, space: strset.NewSpace(),
 		members: map[strset.Set]member{}, pulls: map[pullKey]pulled{}, regions: map[regionKey]strset.Set{},
-		indexes: map[string]*index{}, runsOf: map[string][]regexRun{}, treeFiles: map[fileKey]term.FileKind{}, outlines: map[strset.Set]string{}, setIDs: map[strset.Set]int{},
+		indexes: map[string]*index{}, runsOf: map[string][]regexRun{}, treeFiles: map[fileKey]term.FileKind{}, outlines: map[strset.Set]string{},
+		disagreements: map[[2]*term.Cases]strset.Set{}, setIDs: map[strset.Set]int{},
 	}
 }
 

@@ -196,7 +196,14 @@ func (c *Class) regexOptions(v term.Value, t *term.Table) []option {
 	old := c.boundOf(inputs[0])
 	var options []option
 	rest := old.set
+	misses, hit := c.knownRegexes(v)
 	for _, run := range runs {
+		if misses(run.set) {
+			continue
+		}
+		if run.set == hit {
+			return possible(old, append(options, option{run.arm, c.narrowed(old, rest)}))
+		}
 		p := c.pull(v, run.set)
 		if !p.ok || p.atom != nil && p.atom.Key() != old.atom.Key() {
 			return nil
@@ -209,4 +216,31 @@ func (c *Class) regexOptions(v term.Value, t *term.Table) []option {
 		rest = rest.Minus(p.set)
 	}
 	return possible(old, append(options, option{term.NoArm, c.narrowed(old, rest)}))
+}
+
+// knownRegexes says what the longest list of regexes that a value has been through shows: which of them
+// miss it, and which one, if any, is sure to match. The other config's list is mostly the same.
+func (c *Class) knownRegexes(v term.Value) (misses func(strset.Set) bool, hit strset.Set) {
+	var known match
+	for _, m := range c.matches {
+		if m.table.Sort() == term.Regex && m.value.Identical(v) && (known.table == nil || len(m.table.Entries) > len(known.table.Entries)) {
+			known = m
+		}
+	}
+	if known.table == nil {
+		return func(strset.Set) bool { return false }, hit
+	}
+	runs := c.regexRuns(known.table)
+	ofArm := func(run regexRun) bool { return run.arm == known.arm }
+	first := slices.IndexFunc(runs, ofArm)
+	if first < 0 {
+		first = len(runs)
+	} else if !slices.ContainsFunc(runs[first+1:], ofArm) {
+		hit = runs[first].set
+	}
+	places := c.placesOf(known.table)
+	return func(set strset.Set) bool {
+		place, listed := places[set]
+		return listed && place < first
+	}, hit
 }

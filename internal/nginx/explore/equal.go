@@ -18,6 +18,7 @@ func (c *Class) Equal(a, b term.Value) (bool, error) { return c.Same(a, b), nil 
 func (c *Class) Same(a, b term.Value) bool {
 	// Each rewriting keeps the value of both sides, and may bring them to one form.
 	rewritings := []func(a, b term.Value) (term.Value, term.Value){c.bothNormal, c.withoutIdleCalls, c.withSharedCaptures}
+	b = c.aligned(a, b)
 	for {
 		a, b = withoutCommonEnds(a, b)
 		if same, decided := c.plainlySame(a, b); decided {

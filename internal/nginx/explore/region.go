@@ -55,6 +55,7 @@ type index struct {
 	inside map[int][]int
 	// suffixes lists the suffix entries, which win over every prefix.
 	suffixes []int
+	places   map[strset.Set]int
 }
 
 func (s *Solver) indexOf(t *term.Table) *index {
@@ -185,6 +186,18 @@ func (s *Solver) regexRuns(t *term.Table) []regexRun {
 	}
 	s.runsOf[t.Key()] = runs
 	return runs
+}
+
+// placesOf gives the first place of each set among the runs of a table.
+func (s *Solver) placesOf(t *term.Table) map[strset.Set]int {
+	x := s.indexOf(t)
+	if x.places == nil {
+		x.places = map[strset.Set]int{}
+		for i, run := range slices.Backward(s.regexRuns(t)) {
+			x.places[run.set] = i
+		}
+	}
+	return x.places
 }
 
 func matches(re *pcre.Regexp) *term.Func {

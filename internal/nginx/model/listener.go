@@ -106,6 +106,9 @@ func (b *builder) listen() {
 	b.HTTP.Doubts = slices.Concat(b.HTTP.Doubts, unplaced)
 }
 
+// maxPortRange bounds a range in listen, since each port is compared on its own.
+const maxPortRange = 256
+
 type socket struct {
 	arg.Listen
 	at *syntax.Directive
@@ -136,6 +139,9 @@ func (b *builder) sockets(s *Server) (sockets []socket, doubt *Doubt) {
 			b.unplaced(s, d, "requests on a unix socket are not modelled")
 		case l.Host != "":
 			doubt = newDoubt(Missing, d, "the address of "+l.Host+" is not known")
+			b.unplaced(s, d, doubt.Reason)
+		case int(l.LastPort)-int(l.Addr.Port()) > maxPortRange:
+			doubt = newDoubt(Missing, d, fmt.Sprintf("a range of over %d ports is not modelled", maxPortRange))
 			b.unplaced(s, d, doubt.Reason)
 		case l.QUIC:
 			quic = append(quic, socket{l, d})

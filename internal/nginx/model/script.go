@@ -8,6 +8,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
 )
 
 // A Statement is a *Rewrite, *Return, *Set, *Break or *If.
@@ -32,6 +33,9 @@ type Rewrite struct {
 	// Redirect is the status of a redirect, or 0.
 	Redirect    int
 	Last, Break bool
+	// Run is set on the first of several rewrites in a row. It has an arm for each of them, so that a
+	// list of a thousand redirects is one question.
+	Run *term.Table
 }
 
 // A Return is a return directive.
@@ -90,7 +94,25 @@ func (b *builder) script(s *Scope, directives []*syntax.Directive, in catalog.Co
 		}
 		script = append(script, next)
 	}
+	indexRewrites(script)
 	return script
+}
+
+func indexRewrites(script []Statement) {
+	for len(script) > 0 {
+		var entries []term.Entry
+		for _, statement := range script {
+			rewrite, ok := statement.(*Rewrite)
+			if !ok {
+				break
+			}
+			entries = append(entries, term.Entry{Match: term.Regex, Regex: rewrite.Regex.Regexp, Arm: len(entries)})
+		}
+		if len(entries) > 1 {
+			script[0].(*Rewrite).Run = term.NewTable(entries...)
+		}
+		script = script[max(1, len(entries)):]
+	}
 }
 
 func isURL(s string) bool {
