@@ -1,0 +1,57 @@
+package diff_test
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/diff"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+)
+
+// Budgets count steps, so a comparison whose cost grows with the list and not with the edit fails here
+// with an unknown, on any machine.
+func TestOneEditInALongListIsFoundWithinTheBudget(t *testing.T) {
+	for _, tc := range []struct {
+		name, frame, line string
+		lines             int
+	}{
+		{"a map of names", "map $uri $to { %s } server { if ($to) { return 301 $to; } }", "/old/%d /new/%s;", 10_000},
+		{"a map of regexes", "map $uri $to { %s } server { if ($to) { return 301 $to; } }", `~^/old/%d\z /new/%s;`, 500},
+		{"rewrites", "server { %s }", `rewrite ^/old/%d\z /new/%s permanent;`, 500},
+		{"exact locations", "server { %s }", "location = /old/%d { return 301 /new/%s; }", 5_000},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			build := func(edited int) *model.Config {
+				var list strings.Builder
+				for i := range tc.lines {
+					to := strconv.Itoa(i)
+					if i == edited {
+						to = "elsewhere"
+					}
+					fmt.Fprintf(&list, tc.line+"\n", i, to)
+				}
+				text := "events {} http { " + fmt.Sprintf(tc.frame, list.String()) + " }"
+				tree, findings := syntax.Load(fstest.MapFS{"nginx.conf": {Data: []byte(text)}}, "nginx.conf")
+				if len(findings) > 0 {
+					t.Fatal(findings)
+				}
+				return model.Build(tree, catalog.Newest)
+			}
+			res, err := diff.Compare(t.Context(), build(-1), build(77), diff.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if len(res.Unknown) > 0 || len(res.Changes) != 1 {
+				t.Fatalf("got %d changes and unknown %v, want one change", len(res.Changes), res.Unknown)
+			}
+			if url := res.Changes[0].Witness.URL; !strings.HasSuffix(url, "/old/77") {
+				t.Errorf("the witness is %s, want /old/77", url)
+			}
+		})
+	}
+}
