@@ -17,7 +17,7 @@ func (c *Class) Equal(a, b term.Value) (bool, error) { return c.Same(a, b), nil 
 // Where it can prove neither, their equality becomes a free atom.
 func (c *Class) Same(a, b term.Value) bool {
 	// Each rewriting keeps the value of both sides, and may bring them to one form.
-	rewritings := []func(a, b term.Value) (term.Value, term.Value){c.bothNormal, c.withoutIdleCalls, c.withSharedCaptures}
+	rewritings := []func(a, b term.Value) (term.Value, term.Value){c.withJoinedCaptures, c.bothNormal, c.withoutIdleCalls, c.withSharedCaptures}
 	b = c.aligned(a, b)
 	for {
 		a, b = withoutCommonEnds(a, b)

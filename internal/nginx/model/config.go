@@ -137,6 +137,12 @@ func Build(tree *syntax.Config, version catalog.Version) *Config {
 		}
 	}
 	b.listen()
+	walk(http.Block, func(d *syntax.Directive) {
+		if spec, known := catalog.Lookup(d.Name, catalog.AnyHTTP); known && spec.Effect == catalog.Support && strings.Contains(d.Name, "_by_lua") {
+			// It runs beside the requests and not on them, but it can still do anything.
+			b.Unmodelled = append(b.Unmodelled, Section{"all requests", "what " + d.Name + " does is not modelled", d.Pos, b.digestText(d)})
+		}
+	})
 	for _, d := range b.HTTP.Doubts {
 		if d.Kind == Missing {
 			b.Unmodelled = append(b.Unmodelled, Section{"requests to servers that are not in the tree", d.Reason, d.Pos, b.opaqueWorld()})

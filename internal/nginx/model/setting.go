@@ -119,7 +119,7 @@ func (b *builder) setting(s *Scope, g *group) {
 	for _, d := range uses {
 		texts = append(texts, b.settingText(g.spec, d))
 		for _, declaration := range b.declarationsOf(d) {
-			declared, at = append(declared, strings.Join(declaration.Args, " ")), declaration
+			declared, at = append(declared, declarationText(declaration)), declaration
 		}
 	}
 	if stageOf(g.spec) == Limiting {
@@ -183,6 +183,19 @@ func declarerOf(name string) string {
 
 func isDeclaration(name string) bool {
 	return name == "limit_req_zone" || name == "limit_conn_zone" || strings.HasSuffix(name, "_cache_path")
+}
+
+// declarationText spells the declaration of a zone with its parameters in order, and a rate by the second if it is whole.
+func declarationText(d *syntax.Directive) string {
+	words := slices.Clone(d.Args)
+	for i, word := range words {
+		perMinute, isRate := strings.CutSuffix(strings.TrimPrefix(word, "rate="), "r/m")
+		if n, err := strconv.Atoi(perMinute); isRate && err == nil && n%60 == 0 {
+			words[i] = "rate=" + strconv.Itoa(n/60) + "r/s"
+		}
+	}
+	slices.Sort(words[min(1, len(words)):])
+	return strings.Join(words, " ")
 }
 
 // zoneOf gives the name of the zone that a directive declares or uses.

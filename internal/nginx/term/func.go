@@ -31,6 +31,9 @@ func Bytewise(name string, fixed *Table, replace func(byte) string) *Func {
 	return &Func{Name: name, Fixed: fixed, bytewise: true, Machine: Total(func(_ int, b byte) (int, string) { return 0, replace(b) })}
 }
 
+// IsBytewise reports whether the result for a concatenation is the concatenation of the results.
+func (f *Func) IsBytewise() bool { return f.bytewise }
+
 // Total makes a machine that starts in state 0, accepts every input, and writes nothing at its end.
 func Total(step func(state int, b byte) (next int, out string)) *strset.Transducer {
 	return &strset.Transducer{

@@ -47,6 +47,9 @@ type Regexp struct {
 	names       []Name
 	unsupported string // the first construct that cannot be run
 
+	// base is the pattern that Joined made this one from.
+	base *Regexp
+
 	keyOnce sync.Once
 	key     string
 
