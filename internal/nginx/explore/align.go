@@ -29,10 +29,10 @@ func (c *Class) aligned(a, b term.Value) term.Value {
 		subject, otherwise := theirs.Subject.Replace(align), theirs.Else.Replace(align)
 		for _, sel := range ours {
 			if sel.Subject.Identical(subject) && sel.Table.Sort() == theirs.Table.Sort() && !c.In(subject, c.disagreement(sel.Cases, theirs.Cases)) {
-				return sel.Cases.Select(subject, otherwise), true
+				return sel.Select(subject, otherwise), true
 			}
 		}
-		return theirs.Cases.Select(subject, otherwise), true
+		return theirs.Select(subject, otherwise), true
 	}
 	return b.Replace(align)
 }
