@@ -100,7 +100,9 @@ func (out *Printout) announcements(location []*syntax.Directive) []*syntax.Direc
 			continue
 		}
 		if len(candidates) > 1 { // To work out the URL of a pass that is not taken could fix a map's value too early.
-			candidates = slices.DeleteFunc(candidates, func(url string) bool { return strings.Contains(url, "$") })
+			for i, url := range candidates {
+				candidates[i], _, _ = strings.Cut(url, "$")
+			}
 		}
 		binds = append(binds, line(protocol+"_bind", out.layout.Announce(protocol, candidates)))
 	}

@@ -16,6 +16,7 @@ http: |
       location /tls/ { proxy_ssl_verify on; proxy_ssl_trusted_certificate /etc/ssl/ca.pem; proxy_pass https://secure.internal; }
       location /unix/ { proxy_pass http://unix:/run/app/app.sock:/v1/; }
       location /split/ { if ($arg_b) { proxy_pass http://b.internal:81; } proxy_pass http://a.internal:81; }
+      location /either/ { resolver 192.0.2.53; if ($arg_b) { proxy_pass http://b.internal:81; } proxy_pass http://a.internal:80/$arg_p; }
       location /resolved/ { resolver 192.0.2.53; proxy_pass http://$arg_to; }
       location /unresolved/ { proxy_pass http://$arg_to; }
       location /raw/ { proxy_method PUT; proxy_pass http://pool$uri; }
@@ -40,6 +41,10 @@ probes:
   - name: the same host with its port keeps that spelling
     request: {url: 'http://a.example/port/'}
     want: {backend: 'api:80', upstreamHeaders.Host: api}
+  - name: so does one of two passes whose path has a variable
+    request: {url: 'http://a.example/either/?p=x'}
+    want: {backend: 'a.internal:80', upstreamURI: /x}
+    refused: loopback
   - name: a backend on a listener's port is not that listener
     request: {url: 'http://a.example/self/'}
     want: {backend: '127.0.0.1:80', upstreamURI: /pool/}
