@@ -51,6 +51,15 @@ func (r *request) lookup(def *model.Variable) term.Value {
 	}
 	v := r.expand(value)
 	r.stepQuietly(def.At)
+	if def.At.Name == "split_clients" {
+		// A bucket begins where the shares before it end, so an edit of one moves all that follow.
+		for _, earlier := range def.At.Block {
+			if earlier == line {
+				break
+			}
+			r.stepQuietly(earlier)
+		}
+	}
 	r.step(line, "%s sets $%s to %q", def.At.Name, def.Name, v)
 	return v
 }
