@@ -171,9 +171,9 @@ func (r *request) answerVariable(name string) (v term.Value, ok bool) {
 	case name == "proxy_port":
 		v = r.upstream.port
 	case name == "upstream_status":
-		v = r.upstream.statuses
+		v = r.upstream.statuses()
 	case name == "upstream_cache_status" && r.upstream.sent[Field{Setting, r.upstream.protocol.String() + "_cache"}].IsEmpty():
-	case strings.HasPrefix(name, "upstream_") && r.upstream.statuses.IsEmpty():
+	case strings.HasPrefix(name, "upstream_") && len(r.upstream.attempts) == 0:
 	default:
 		return v, false
 	}

@@ -15,12 +15,42 @@ type upstreamState struct {
 	protocol model.Protocol
 	// host and port are $proxy_host and $proxy_port.
 	host, port term.Value
-	// statuses is $upstream_status.
-	statuses term.Value
+	// attempts is nginx's list for the whole request: the status of each backend that it reached, and an
+	// empty entry for each pass but the first. It is nil before the first.
+	attempts []term.Value
 	// headers is the kind of dimension that holds the backend's headers. It is empty if it sends none.
 	headers term.Kind
 	// sent describes the backend and what it receives.
 	sent Fields
+}
+
+// next gives the state with which a new pass begins.
+func (u upstreamState) next(p model.Protocol) upstreamState {
+	attempts := []term.Value{}
+	if u.attempts != nil {
+		attempts = append(slices.Clone(u.attempts), term.Value{})
+	}
+	return upstreamState{protocol: p, attempts: attempts, sent: Fields{}}
+}
+
+// statuses gives $upstream_status. A pass that reached no backend leaves its mark there: "200 : " or "-, 200".
+func (u upstreamState) statuses() term.Value {
+	var parts []term.Value
+	for i := 0; i < len(u.attempts); i++ {
+		if u.attempts[i].IsEmpty() {
+			parts = append(parts, term.Text("-"))
+		} else {
+			parts = append(parts, u.attempts[i])
+		}
+		switch {
+		case i+1 == len(u.attempts):
+		case u.attempts[i+1].IsEmpty():
+			parts, i = append(parts, term.Text(" : ")), i+1
+		default:
+			parts = append(parts, term.Text(", "))
+		}
+	}
+	return term.Concat(parts...)
 }
 
 // A destination is the argument of a pass, expanded and split.
@@ -47,7 +77,7 @@ func (r *request) pass(p model.Protocol) phase {
 		r.step(d, "%s is not a URL that %s can use", r.expand(pass.URL), d.Name)
 		return r.fail(500)
 	}
-	r.upstream = upstreamState{protocol: p, statuses: r.upstream.statuses, sent: Fields{}}
+	r.upstream = r.upstream.next(p)
 	r.describeBackend(pass, to)
 	if p.HasParams() {
 		r.split = nil // The module starts afresh, with the URI that try_files may have changed.

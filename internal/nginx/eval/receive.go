@@ -16,10 +16,10 @@ func (r *request) receive(pass *model.Pass) phase {
 	d, conf := pass.URL.At, r.scope.Backends[pass.Protocol]
 	status := r.backendStatus()
 	if failure := r.failure(backendFailures); failure != 0 {
-		r.upstream.statuses, r.upstream.headers = term.Join(r.upstream.statuses, " : ", term.Int(failure)), ""
+		r.upstream.attempts, r.upstream.headers = append(r.upstream.attempts, term.Int(failure)), ""
 		return r.fail(failure)
 	}
-	r.upstream.statuses = term.Join(r.upstream.statuses, " : ", status)
+	r.upstream.attempts = append(r.upstream.attempts, status)
 	if pages := r.scope.ErrorPages; conf.Intercept && pages != nil {
 		if code := r.choose(d, status, pages.Table); code != term.NoArm {
 			r.step(r.scope.Origin(pass.Protocol.String()+"_intercept_errors"), "the backend's %d is intercepted", code)
@@ -242,7 +242,7 @@ func (r *request) accelerate(pass *model.Pass, to term.Value) phase {
 // carried gives a term that holds all the state that outlives an internal redirect.
 func (r *request) carried() term.Value {
 	flags := fmt.Sprint(r.errorStatus, r.refusal, r.changesLeft, r.inErrorPage, r.bodyDiscarded, r.failed, len(r.passwords))
-	values := []term.Value{term.Text(flags), r.method, r.client, r.realIP.done, r.response.location, r.response.contentType, r.upstream.statuses}
+	values := []term.Value{term.Text(flags), r.method, r.client, r.realIP.done, r.response.location, r.response.contentType, r.upstream.statuses()}
 	for _, name := range slices.Sorted(maps.Keys(r.vars)) {
 		values = append(values, term.Text(name), r.vars[name])
 	}

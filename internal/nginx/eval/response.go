@@ -79,7 +79,7 @@ func (r *request) send(answer Answer, status term.Value) phase {
 	}
 	if r.effect.Served = !res.file.IsEmpty(); r.effect.Served {
 		r.fields.set(File.Field(), res.file)
-	} else if answer == Disk {
+	} else if answer == Disk || answer == Generated && r.errorStatus == 404 {
 		r.fields.set(File.Field(), res.sought)
 	}
 	r.fields.set(Redirect.Field(), term.Join(r.absolute(res.location), ", ", res.headers[location]))

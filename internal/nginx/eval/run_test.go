@@ -159,3 +159,30 @@ func TestStepsFollowThePhasesAndNotTheText(t *testing.T) {
 		t.Errorf("got steps at lines %v, want %v", lines, want)
 	}
 }
+
+func TestUpstreamStatusShowsAPassThatReachedNoBackend(t *testing.T) {
+	const unresolved, reached = "proxy_pass http://nowhere.internal$uri;", "proxy_pass http://api; proxy_intercept_errors on;"
+	for _, tt := range []struct{ first, second, want string }{
+		{reached, reached, "[502 : 200]"},
+		{reached, unresolved, "[502 : ]"},
+		{unresolved, reached, "[-, 200]"},
+		{unresolved, unresolved, "[-]"},
+	} {
+		config := "server { add_header X-Up [$upstream_status] always; location / { error_page 502 = @next; " +
+			tt.first + " } location @next { " + tt.second + " } }"
+		var req traffic.Request
+		if tt.first == reached {
+			req.Given.BackendStatus = 502
+		}
+		if got := runOn(t, config, catalog.Newest, req).Outcome.ResponseHeaders.Get("X-Up"); got != tt.want {
+			t.Errorf("%s: got %q, want %q", config, got, tt.want)
+		}
+	}
+}
+
+func TestA404NamesTheMissingFileAfterAnErrorPageFails(t *testing.T) {
+	const config = "server { root /srv; error_page 404 @next; location @next { return 404; } }"
+	if o := runOn(t, config, catalog.Newest, traffic.Request{URL: "http://shop.example/a.txt"}).Outcome; o.Status != 404 || o.File != "/srv/a.txt" {
+		t.Errorf("got %d for the file %q", o.Status, o.File)
+	}
+}
