@@ -111,7 +111,7 @@ func (d *Directive) canonicalArg(args []string, i int) string {
 	case v.Kind == Keyword:
 		word = v.Word
 	case v.Kind == MIMEType:
-		word = lowerASCII(word)
+		word = LowerASCII(word)
 	case v.Kind >= Number:
 		n, _ := v.Kind.Parse(rest)
 		word = v.Word + v.Kind.Format(n)
@@ -133,8 +133,8 @@ func (d *Directive) canonicalTypes(types []string) []string {
 	return slices.DeleteFunc(types, func(t string) bool { return t == d.defaults[0].args[0] })
 }
 
-// lowerASCII lowers the case as nginx does, leaving bytes outside ASCII alone.
-func lowerASCII(s string) string {
+// LowerASCII lowers the case as nginx does, leaving bytes outside ASCII alone.
+func LowerASCII(s string) string {
 	if !strings.ContainsFunc(s, func(r rune) bool { return 'A' <= r && r <= 'Z' }) {
 		return s
 	}

@@ -75,7 +75,7 @@ func (t *variableTable) addRow(module, names string, attributes []string) (err e
 }
 
 func (t *variableTable) lookup(name string) (Variable, bool) {
-	name = lowerASCII(name)
+	name = LowerASCII(name)
 	if v, ok := t.byName[name]; ok {
 		return v, true
 	}

@@ -102,7 +102,7 @@ func (m *mapTable) row(row *syntax.Directive) {
 
 // key checks a constant key. A message does not repeat a duplicate, since keys are often tokens.
 func (m *mapTable) key(row *syntax.Directive, key string) {
-	keys := []string{lowerASCII(key)}
+	keys := []string{catalog.LowerASCII(key)}
 	if m.hostnames {
 		if keys = hostKeys(key); keys == nil {
 			m.fail(row, ruleArguments, "invalid host name %s: %s", quote(key), wildcardRule)
@@ -111,17 +111,6 @@ func (m *mapTable) key(row *syntax.Directive, key string) {
 	if first := m.keys.add(row, keys...); first != nil {
 		m.duplicate(row, first, "key in the map, which ignores case")
 	}
-}
-
-// lowerASCII lowers the case as nginx does, leaving bytes outside ASCII alone.
-func lowerASCII(s string) string {
-	b := []byte(s)
-	for i, c := range b {
-		if 'A' <= c && c <= 'Z' {
-			b[i] = c + 'a' - 'A'
-		}
-	}
-	return string(b)
 }
 
 func (c *checker) geoSource(u use) {
