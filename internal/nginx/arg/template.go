@@ -60,6 +60,19 @@ func NameLen(s string) int {
 	return len(s)
 }
 
+// VariablesIn gives what looks like a variable in any argument, a regex included. It may give too much.
+func VariablesIn(s string) []string {
+	var names []string
+	for _, rest, ok := strings.Cut(s, "$"); ok; _, rest, ok = strings.Cut(rest, "$") {
+		rest = strings.TrimPrefix(rest, "{")
+		isCapture := rest != "" && '1' <= rest[0] && rest[0] <= '9'
+		if n := NameLen(rest); n > 0 && !isCapture {
+			names = append(names, rest[:n])
+		}
+	}
+	return names
+}
+
 // IsPlaceholder reports whether a variable, named without "$", looks like one that envsubst was
 // meant to fill: it is in upper case and is not one of nginx's own, as HOST is. The caller must
 // still see that the config does not define it.

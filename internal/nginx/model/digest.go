@@ -115,7 +115,7 @@ func (b *builder) appendReferences(buf []byte, d *syntax.Directive) []byte {
 // digestVariables covers the definitions of the variables in a text.
 func (b *builder) digestVariables(text string) Digest {
 	var digests []Digest
-	for _, name := range variablesIn(text) {
+	for _, name := range arg.VariablesIn(text) {
 		digests = append(digests, b.digestVariable(strings.ToLower(name)))
 	}
 	return sum(digests...)

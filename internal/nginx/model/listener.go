@@ -170,7 +170,7 @@ func (b *builder) sockets(s *Server) (sockets []socket, doubt *Doubt) {
 // withUsualPort gives the arguments of listen with 80 or 443 for an address that is not filled in,
 // and without the parameters that are not.
 func (b *builder) withUsualPort(args []string) []string {
-	unfilled := func(word string) bool { return slices.ContainsFunc(variablesIn(word), b.isPlaceholder) }
+	unfilled := func(word string) bool { return slices.ContainsFunc(arg.VariablesIn(word), b.isPlaceholder) }
 	address := args[0]
 	if unfilled(address) {
 		if address = "80"; slices.Contains(args, "ssl") {
@@ -242,7 +242,7 @@ func (b *builder) nameServers(l *Listener) {
 
 // unknownName gives a doubt if a server's name is filled in only when nginx is deployed.
 func (b *builder) unknownName(s *Server, name string) *Doubt {
-	if !slices.ContainsFunc(variablesIn(name), func(v string) bool { return arg.IsPlaceholder(v) || v == "hostname" }) {
+	if !slices.ContainsFunc(arg.VariablesIn(name), func(v string) bool { return arg.IsPlaceholder(v) || v == "hostname" }) {
 		return nil
 	}
 	d := s.NameDirective(name)

@@ -105,7 +105,7 @@ func (b *builder) readMap(l *Lookup, lines []*syntax.Directive) error {
 		case len(line.Args) == 0:
 			l.Volatile = l.Volatile || line.Name == "volatile"
 			l.Hostnames = l.Hostnames || line.Name == "hostnames"
-		case slices.ContainsFunc(variablesIn(line.Name), b.isPlaceholder):
+		case slices.ContainsFunc(arg.VariablesIn(line.Name), b.isPlaceholder):
 			return fmt.Errorf("%s is not filled in", line.Name)
 		case line.Name == "default":
 			l.Default = b.template(line, line.Args[0])

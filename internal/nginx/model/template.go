@@ -96,31 +96,13 @@ func isPlaceholder(name string) bool { return strings.Contains(name, "$") }
 // placeholderIn gives the name of the first placeholder in the arguments of d, or "".
 func (b *builder) placeholderIn(d *syntax.Directive) string {
 	for _, a := range d.Args {
-		for _, name := range variablesIn(a) {
+		for _, name := range arg.VariablesIn(a) {
 			if b.isPlaceholder(name) {
 				return name
 			}
 		}
 	}
 	return ""
-}
-
-// variablesIn gives what looks like a variable in any argument, a regex included. It may give too much.
-func variablesIn(s string) []string {
-	var names []string
-	for i := strings.IndexByte(s, '$'); i >= 0; i = strings.IndexByte(s, '$') {
-		s = strings.TrimPrefix(s[i+1:], "{")
-		end := strings.IndexFunc(s, func(r rune) bool {
-			return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
-		})
-		if end < 0 {
-			end = len(s)
-		}
-		if end > 0 && (s[0] < '1' || s[0] > '9') {
-			names = append(names, s[:end])
-		}
-	}
-	return names
 }
 
 // A Regex is a compiled pattern, with the table of what it matches.

@@ -16,10 +16,8 @@ import (
 func variablesIn(d *syntax.Directive) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for _, word := range append([]string{d.Name}, d.Args...) {
-			for _, rest, ok := strings.Cut(word, "$"); ok; _, rest, ok = strings.Cut(rest, "$") {
-				rest = strings.TrimPrefix(rest, "{")
-				isCapture := rest != "" && '1' <= rest[0] && rest[0] <= '9'
-				if n := arg.NameLen(rest); n > 0 && !isCapture && !yield(rest[:n]) {
+			for _, name := range arg.VariablesIn(word) {
+				if !yield(name) {
 					return
 				}
 			}
