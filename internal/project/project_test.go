@@ -14,22 +14,11 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
 
-// files maps names to contents. "-> target" makes a link.
-type files map[string]string
-
-func (f files) fs() fstest.MapFS {
-	fsys := fstest.MapFS{}
-	for name, text := range f {
-		fsys[name] = &fstest.MapFile{Data: []byte(text)}
-		if target, ok := strings.CutPrefix(text, "-> "); ok {
-			fsys[name] = &fstest.MapFile{Data: []byte(target), Mode: fs.ModeSymlink}
-		}
-	}
-	return fsys
-}
+type files = nginxtest.Files
 
 func site(name string) string { return "server { listen 80; server_name " + name + "; }" }
 
@@ -140,7 +129,7 @@ func TestDiscovery(t *testing.T) {
 		}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			targets := load(t, &source.Tree{FS: tt.files.fs(), Folder: tt.folder}, Options{})
+			targets := load(t, &source.Tree{FS: tt.files.FS(), Folder: tt.folder}, Options{})
 			if got := summary(targets); got != tt.want {
 				t.Errorf("got  %s\nwant %s", got, tt.want)
 			}
@@ -165,11 +154,11 @@ server {
 
 func TestNoTypoHidesAFile(t *testing.T) {
 	for name, text := range map[string]string{"conf.d/shop.conf": shop, "shop.conf": "server {\n  listen 80;\n}\n", "sites-available/shop": shop, "nginx.conf": mainFile(shop)} {
-		want := load(t, &source.Tree{FS: files{name: text}.fs()}, Options{})[0].Name
+		want := load(t, &source.Tree{FS: files{name: text}.FS()}, Options{})[0].Name
 		for i := range len(text) {
 			for _, insert := range []string{"", ";", "{", "}", `"`, "="} {
 				edited := text[:i] + insert + text[i+1:]
-				if targets := load(t, &source.Tree{FS: files{name: edited}.fs()}, Options{}); len(targets) != 1 || targets[0].Name != want {
+				if targets := load(t, &source.Tree{FS: files{name: edited}.FS()}, Options{}); len(targets) != 1 || targets[0].Name != want {
 					t.Errorf("%s gives %q for %.70q", name, summary(targets), edited)
 				}
 			}
@@ -191,7 +180,7 @@ func TestASyntaxErrorHasNoEchoes(t *testing.T) {
 		{"other faults are still found", "80;", "80;;\ngzip true;", []int{5, 6}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			target := load(t, &source.Tree{FS: files{"a.conf": strings.Replace(shop, tt.old, tt.new, 1)}.fs()}, Options{})[0]
+			target := load(t, &source.Tree{FS: files{"a.conf": strings.Replace(shop, tt.old, tt.new, 1)}.FS()}, Options{})[0]
 			var lines []int
 			for _, f := range target.Findings {
 				if f.Severity != finding.Error || f.Target != "." {
@@ -215,7 +204,7 @@ func TestANamedFileIsAlwaysTheTarget(t *testing.T) {
 		"nginx.conf": ".", "headers.conf": "headers.conf", "proxy.conf": "proxy.conf", "rules": "rules", "pool": "pool", "modules": "modules",
 		"site.j2": "site.j2!",
 	} {
-		if got := summary(load(t, &source.Tree{FS: tree.fs(), Only: only}, Options{})); got != want+"["+only+"]" {
+		if got := summary(load(t, &source.Tree{FS: tree.FS(), Only: only}, Options{})); got != want+"["+only+"]" {
 			t.Errorf("%s gives %s", only, got)
 		}
 	}
@@ -224,7 +213,7 @@ func TestANamedFileIsAlwaysTheTarget(t *testing.T) {
 func TestANamedSnippetIsPlacedByWhatItIncludes(t *testing.T) {
 	for _, included := range []string{"location /a {}", "proxy_pass http://a;", "rewrite ^ /a;", "server a:80;", site("a"), mainFile("")} {
 		tree := files{"all.conf": "include parts/a.conf;", "parts/a.conf": included}
-		if target := load(t, &source.Tree{FS: tree.fs(), Only: "all.conf"}, Options{})[0]; len(target.Findings) > 0 {
+		if target := load(t, &source.Tree{FS: tree.FS(), Only: "all.conf"}, Options{})[0]; len(target.Findings) > 0 {
 			t.Errorf("with %s: %v", included, target.Findings)
 		}
 	}
@@ -259,7 +248,7 @@ func TestEditedButUnused(t *testing.T) {
 			edited[tt.file] = tt.text
 			var sides []*Project
 			for _, tree := range []files{base, edited} {
-				p, err := Load(t.Context(), &source.Tree{FS: tree.fs()}, Options{Target: "."})
+				p, err := Load(t.Context(), &source.Tree{FS: tree.FS()}, Options{Target: "."})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -277,7 +266,7 @@ func TestEditedButUnused(t *testing.T) {
 }
 
 func TestOptions(t *testing.T) {
-	tree := &source.Tree{FS: files{"env/a/nginx.conf": mainFile("http2 on;"), "env/b/nginx.conf": mainFile(""), "c/nginx.conf": mainFile("")}.fs()}
+	tree := &source.Tree{FS: files{"env/a/nginx.conf": mainFile("http2 on;"), "env/b/nginx.conf": mainFile(""), "c/nginx.conf": mainFile("")}.FS()}
 	if got := summary(load(t, tree, Options{Target: "./env/*/", Version: catalog.V(1, 22, 0)})); got != "env/a![env/a/nginx.conf] env/b[env/b/nginx.conf]" {
 		t.Errorf("got %s", got)
 	}
@@ -326,7 +315,7 @@ func TestDiscoveryReadsNoMoreThanItNeeds(t *testing.T) {
 	fsys := &meteredFS{read: map[string]int{}, MapFS: files{
 		"a.conf": mainFile("include s.conf;"), "b.conf": mainFile("include s.conf;"), "s.conf": snippet,
 		"data": strings.Repeat("x", 1<<20), "big.conf": strings.Repeat("key = value\n", 1<<16), "main.go": "package main",
-	}.fs()}
+	}.FS()}
 	load(t, &source.Tree{FS: fsys}, Options{})
 	for name, want := range map[string]int{"s.conf": len(snippet), "data": headSize, "big.conf": headSize, "main.go": 0} {
 		if got := fsys.read[name]; got != want {

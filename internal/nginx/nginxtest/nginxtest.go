@@ -1,4 +1,4 @@
-// Package nginxtest finds the real nginx for the tests that need one.
+// Package nginxtest finds the real nginx for the tests that need one, and builds their trees of files.
 //
 // A developer without nginx still gets a green run, with each test that was left out named. CI never
 // does: there a missing nginx is a failure, so that the referee cannot drop out unnoticed.

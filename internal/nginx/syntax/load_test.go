@@ -7,21 +7,11 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
 )
 
-// files maps names to contents. "-> target" makes a link.
-type files map[string]string
-
-func (f files) fs() fstest.MapFS {
-	fsys := fstest.MapFS{}
-	for name, text := range f {
-		fsys[name] = &fstest.MapFile{Data: []byte(text)}
-		if target, ok := strings.CutPrefix(text, "-> "); ok {
-			fsys[name] = &fstest.MapFile{Data: []byte(target), Mode: fs.ModeSymlink}
-		}
-	}
-	return fsys
-}
+type files = nginxtest.Files
 
 const imageHTTP = "events{}http{types{...}default_type|application/octet-stream;"
 
@@ -116,7 +106,7 @@ func TestLoad(t *testing.T) {
 			files: files{"nginx.conf": "# configuration file /etc/nginx/nginx.conf:\nhttp { include d/*; }", "d/a": "a;"}, want: "http{a;}"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			cfg, findings := Load(tt.files.fs(), cmp.Or(tt.main, "nginx.conf"))
+			cfg, findings := Load(tt.files.FS(), cmp.Or(tt.main, "nginx.conf"))
 			checkFindings(t, findings, tt.findings)
 			if got := outline(cfg.Directives); got != tt.want {
 				t.Errorf("got  %s\nwant %s", got, tt.want)
@@ -129,7 +119,7 @@ func TestLoad(t *testing.T) {
 }
 
 func TestStockDirectivesStandAtTheirInclude(t *testing.T) {
-	cfg, findings := Load(files{"a.conf": "server {\ninclude snippets/fastcgi-php.conf;\ninclude /etc/letsencrypt/options-ssl-nginx.conf;\n}"}.fs(), "a.conf")
+	cfg, findings := Load(files{"a.conf": "server {\ninclude snippets/fastcgi-php.conf;\ninclude /etc/letsencrypt/options-ssl-nginx.conf;\n}"}.FS(), "a.conf")
 	checkFindings(t, findings, nil)
 	http := cfg.Directives[1]
 	if http.Pos.String() != "a.conf" {
@@ -151,14 +141,14 @@ func TestStockDirectivesStandAtTheirInclude(t *testing.T) {
 }
 
 func TestAnInferredRootIsMounted(t *testing.T) {
-	cfg, _ := Load(files{"n/nginx.conf": "http { include /config/nginx/proxy.conf; }", "n/proxy.conf": ""}.fs(), "n/nginx.conf")
+	cfg, _ := Load(files{"n/nginx.conf": "http { include /config/nginx/proxy.conf; }", "n/proxy.conf": ""}.FS(), "n/nginx.conf")
 	if name, ok := cfg.Files.Resolve("/config/nginx/keys/a.pem"); !ok || name != "n/keys/a.pem" {
 		t.Errorf("got %q, %v", name, ok)
 	}
 }
 
 func TestAFileIncludedTwiceIsShared(t *testing.T) {
-	cfg, _ := Load(files{"nginx.conf": "http { a { include s; } b { include ./s; } }", "s": "c { include t; }", "t": "d;"}.fs(), "nginx.conf")
+	cfg, _ := Load(files{"nginx.conf": "http { a { include s; } b { include ./s; } }", "s": "c { include t; }", "t": "d;"}.FS(), "nginx.conf")
 	if http := cfg.Directives[0].Block; http[0].Block[0] != http[1].Block[0] {
 		t.Error("the two includes gave separate directives")
 	}
@@ -170,7 +160,7 @@ func chain(n int, body, last string) fstest.MapFS {
 	for i := range n {
 		f[fmt.Sprint(i)] = fmt.Sprintf(body, i+1)
 	}
-	return f.fs()
+	return f.FS()
 }
 
 // hugeFS says that each of its files is just over the limit.
@@ -196,8 +186,8 @@ func TestLoadLimits(t *testing.T) {
 		{"a bomb of text", chain(18, "include %[1]d; include %[1]d;", "a "+strings.Repeat("b", 4000)+";"), "expand to more than"},
 		{"a long chain of includes", chain(200, "include %d;", ""), "includes are nested"},
 		{"blocks nested through includes", chain(60, "a { b { include %d; } }", ""), "blocks are nested"},
-		{"a file that is too large", hugeFS{files{"nginx.conf": ""}.fs()}, "64 MiB"},
-		{"a glob through links to folders", files{"nginx.conf": "http { include d" + strings.Repeat("/*", 30) + "; }", "d/a": "-> .", "d/b": "-> ."}.fs(), "names"},
+		{"a file that is too large", hugeFS{files{"nginx.conf": ""}.FS()}, "64 MiB"},
+		{"a glob through links to folders", files{"nginx.conf": "http { include d" + strings.Repeat("/*", 30) + "; }", "d/a": "-> .", "d/b": "-> ."}.FS(), "names"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			_, findings := Load(tt.fsys, "nginx.conf")
@@ -213,7 +203,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add("# configuration file /n.conf:\ninclude *;\n# configuration file /a:\n", "", "/etc/nginx/a")
 	f.Add("server { include /x/d/l/../a; ${A}\n}", "d/l", ".")
 	f.Fuzz(func(t *testing.T, main, part, link string) {
-		cfg, _ := Load(files{"nginx.conf": main, "a": part, "d/l": "-> " + link}.fs(), "nginx.conf")
+		cfg, _ := Load(files{"nginx.conf": main, "a": part, "d/l": "-> " + link}.FS(), "nginx.conf")
 		for _, name := range cfg.Sources {
 			if !fs.ValidPath(name) {
 				t.Errorf("%q was read, which is not in the tree", name)
@@ -226,7 +216,7 @@ func BenchmarkLoadASnippet2000Times(b *testing.B) {
 	fsys := files{
 		"nginx.conf": "http { server {" + strings.Repeat("location / { include s; include proxy_params; }\n", 2000) + "} }",
 		"s":          strings.Repeat("add_header A b;\n", 50),
-	}.fs()
+	}.FS()
 	b.ReportAllocs()
 	for b.Loop() {
 		Load(fsys, "nginx.conf")
