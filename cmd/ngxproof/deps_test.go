@@ -17,16 +17,23 @@ const module = "github.com/ngxproof/ngxproof/"
 // order lists every package. Each may import only those that come after it.
 const order = `
 	cmd/ngxproof
-	cli report plan check project contract
+	cli report plan check check/rules
+	check/rules/changes check/rules/includes check/rules/behaviour check/rules/security check/rules/envsubst check/rules/helm
+	check/rules/kustomize check/rules/configmaps check/rules/secrets check/rules/objects check/rules/probe check/rule
+	project config target
+	dialect/workload dialect/docker dialect container
+	render render/kustomize render/helm render/job
+	kube/diff kube/schema kube
+	contract image
 	nginx/sandbox nginx/sandbox/printer nginx/sandbox/keeper nginx/sandbox/stub nginx/sandbox/stage
 	nginx/diff nginx/explore nginx/eval nginx/model nginx/term
 	nginx/validate nginx/arg nginx/catalog nginx/syntax
 	strset strset/pcre
-	traffic finding source
+	cache finding traffic yamlfile source
 `
 
 // testSupport lists the packages that may import any other, but that the product must not import.
-const testSupport = `nginx/agreement nginx/generate nginx/nginxtest strset/pcre/pcretest`
+const testSupport = `check/ruletest kube/kubetest nginx/agreement nginx/generate nginx/nginxtest strset/pcre/pcretest`
 
 func TestImportsPointDown(t *testing.T) {
 	ranks, support := strings.Fields(order), strings.Fields(testSupport)

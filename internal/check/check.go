@@ -11,7 +11,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
-	"github.com/ngxproof/ngxproof/internal/project"
+	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 // A Status says how much of a target was checked.
@@ -49,11 +49,11 @@ type Finding struct {
 }
 
 // Run checks the targets of a tree.
-func Run(fsys fs.FS, targets []*project.Target) *Report {
+func Run(fsys fs.FS, targets []*target.Target) *Report {
 	r := &Report{Targets: []Target{}, Findings: Findings(fsys, targets)}
 	for _, t := range targets {
 		status, reason := coverage(t)
-		r.Targets = append(r.Targets, Target{t.Name, t.Kind, status, reason})
+		r.Targets = append(r.Targets, Target{t.Name, string(t.Kind), status, reason})
 	}
 	return r
 }
@@ -63,9 +63,9 @@ func (r *Report) Inconclusive() bool {
 	return !slices.ContainsFunc(r.Targets, func(t Target) bool { return t.Status != Skipped })
 }
 
-func coverage(t *project.Target) (status Status, reason string) {
+func coverage(t *target.Target) (status Status, reason string) {
 	status = Checked
-	for _, f := range t.Findings {
+	for _, f := range t.AllFindings() {
 		switch {
 		case f.Rule == syntax.RuleTemplate || f.Rule == syntax.RuleLimit: // Such a target is not validated.
 			return Skipped, fmt.Sprintf("%s: %s", f.Pos, f.Message)
@@ -77,11 +77,11 @@ func coverage(t *project.Target) (status Status, reason string) {
 }
 
 // Findings gives the findings of the targets of a tree, in order. It never gives nil.
-func Findings(fsys fs.FS, targets []*project.Target) []Finding {
+func Findings(fsys fs.FS, targets []*target.Target) []Finding {
 	all := []Finding{}
 	for _, t := range targets {
-		files := &excerpter{fsys: fsys, config: t.Config}
-		for _, f := range t.Findings {
+		files := &excerpter{fsys: fsys, config: t.Instances[0].Config}
+		for _, f := range t.AllFindings() {
 			f.Target = t.Name
 			all = append(all, files.excerpt(f))
 		}

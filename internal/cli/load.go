@@ -12,6 +12,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/project"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 // A workspace is an open tree with its targets.
@@ -63,10 +64,10 @@ func (a *app) noTargets(where string) error {
 	return fmt.Errorf("found no nginx configuration in %s", where)
 }
 
-func subjectsOf(targets []*project.Target) []*contract.Subject {
+func subjectsOf(targets []*target.Target) []*contract.Subject {
 	subjects := make([]*contract.Subject, len(targets))
 	for i, t := range targets {
-		subjects[i] = contract.NewSubject(t.Name, t.Config, t.Version, t.Broken())
+		subjects[i] = contract.NewSubject(t.Name, t.Instances[0].Config, t.Instances[0].Version, t.Instances[0].Broken())
 	}
 	return subjects
 }
@@ -75,8 +76,8 @@ func subjectsOf(targets []*project.Target) []*contract.Subject {
 // Without that, the answers of route and test would make no sense.
 func (a *app) warnOfEncoding(w workspace) {
 	for _, t := range w.Targets {
-		for _, f := range t.Findings {
-			if f.Rule == syntax.RuleEncoding && !t.Broken() {
+		for _, f := range t.AllFindings() {
+			if f.Rule == syntax.RuleEncoding && !t.Instances[0].Broken() {
 				a.warn(fmt.Sprintf("%s: %s", f.Pos, f.Message))
 			}
 		}
@@ -85,8 +86,8 @@ func (a *app) warnOfEncoding(w workspace) {
 
 // faults gives the findings of those broken targets that were asked something.
 func (w workspace) faults(asked func(name string) bool) []check.Finding {
-	return check.Findings(w.FS, slices.DeleteFunc(slices.Clone(w.Targets), func(t *project.Target) bool {
-		return !t.Broken() || !asked(t.Name)
+	return check.Findings(w.FS, slices.DeleteFunc(slices.Clone(w.Targets), func(t *target.Target) bool {
+		return !t.Instances[0].Broken() || !asked(t.Name)
 	}))
 }
 

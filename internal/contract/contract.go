@@ -41,11 +41,3 @@ type Expectation struct {
 	// Value is nil when the field must be absent.
 	Value *string
 }
-
-// An Error is a fault in a contract's file.
-type Error struct {
-	Pos     source.Pos
-	Message string
-}
-
-func (e *Error) Error() string { return e.Pos.String() + ": " + e.Message }

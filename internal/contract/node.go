@@ -12,12 +12,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/yamlfile"
 )
 
 const (
-	// maxAliased bounds what aliases may add to one file, in values and their bytes. Sharing headers
-	// among ten thousand cases stays far below it; aliases of aliases that multiply do not.
-	maxAliased = 8 << 20
 	// maxErrors keeps a fault that is repeated in every case from flooding the terminal.
 	maxErrors = 20
 	// maxTypo is how many edits a key may be from a known one and still be taken for it.
@@ -36,44 +34,8 @@ func (r *reader) pos(n *yaml.Node) source.Pos {
 
 func (r *reader) errorf(n *yaml.Node, format string, args ...any) {
 	if len(r.errs) < maxErrors {
-		r.errs = append(r.errs, &Error{r.pos(n), fmt.Sprintf(format, args...)})
+		r.errs = append(r.errs, &source.Error{Pos: r.pos(n), Message: fmt.Sprintf(format, args...)})
 	}
-}
-
-// An expansion measures what aliases add to a file, without expanding them.
-type expansion struct {
-	sizes map[*yaml.Node]int
-	added int
-}
-
-// measure gives the size of n once expanded, or the alias at which the limit is passed.
-func (e *expansion) measure(n *yaml.Node) (size int, tooLarge *yaml.Node) {
-	if n.Kind == yaml.AliasNode {
-		size, complete := e.sizes[n.Alias]
-		if e.added += size; !complete || e.added > maxAliased { // An incomplete anchor holds its own alias.
-			return 0, n
-		}
-		return size, nil
-	}
-	size = 1 + len(n.Value)
-	for _, child := range n.Content {
-		childSize, tooLarge := e.measure(child)
-		if tooLarge != nil {
-			return 0, tooLarge
-		}
-		size += childSize
-	}
-	if n.Anchor != "" {
-		e.sizes[n] = size
-	}
-	return size, nil
-}
-
-func resolve(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
 }
 
 func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
@@ -97,7 +59,7 @@ func (r *reader) entries(n *yaml.Node, what string, fold func(string) string) []
 	var own, merged []entry
 	lines := map[string]int{}
 	for pair := range slices.Chunk(n.Content, 2) {
-		key, value := resolve(pair[0]), resolve(pair[1])
+		key, value := yamlfile.Resolve(pair[0]), yamlfile.Resolve(pair[1])
 		switch first, repeated := lines[fold(key.Value)]; {
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, r.merge(value, what, fold)...)
@@ -125,7 +87,7 @@ func (r *reader) merge(n *yaml.Node, what string, fold func(string) string) []en
 	}
 	var all []entry
 	for _, item := range n.Content {
-		all = append(all, r.entries(resolve(item), what, fold)...)
+		all = append(all, r.entries(yamlfile.Resolve(item), what, fold)...)
 	}
 	return all
 }
@@ -213,7 +175,7 @@ func (r *reader) items(n *yaml.Node, what string) []*yaml.Node {
 	}
 	items := make([]*yaml.Node, len(n.Content))
 	for i, item := range n.Content {
-		items[i] = resolve(item)
+		items[i] = yamlfile.Resolve(item)
 	}
 	return items
 }

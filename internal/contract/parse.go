@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ngxproof/ngxproof/internal/traffic"
+	"github.com/ngxproof/ngxproof/internal/yamlfile"
 )
 
 // ErrNone says that a file does not even claim to hold a Contract.
@@ -21,7 +22,7 @@ var ErrNone = errors.New("holds no " + kind + " of " + apiVersion)
 // parse reads a file. If the user named it, a Contract of another API group is a mistake; otherwise
 // it is some other tool's.
 func parse(file string, data []byte, named bool) ([]*Contract, error) {
-	docs, err := decode(file, data)
+	docs, err := yamlfile.Decode(file, data)
 	if err != nil {
 		if !claimsContract(data, named) {
 			return nil, fmt.Errorf("%s %w", file, ErrNone)

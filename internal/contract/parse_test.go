@@ -164,7 +164,7 @@ func TestFindRefusesABrokenContract(t *testing.T) {
 	broken := head + "  - {name: a\n"
 	for _, text := range []string{broken, inUTF16(broken, binary.LittleEndian), "\ufeff" + broken} {
 		_, err := Find(fstest.MapFS{"a.yaml": {Data: []byte(clean)}, "b.yaml": {Data: []byte(text)}})
-		if fault, ok := errors.AsType[*Error](err); !ok || fault.Pos.File != "b.yaml" || fault.Pos.Line == 0 {
+		if fault, ok := errors.AsType[*source.Error](err); !ok || fault.Pos.File != "b.yaml" || fault.Pos.Line == 0 {
 			t.Errorf("got %v, want an error on a line of b.yaml", err)
 		}
 	}

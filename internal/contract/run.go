@@ -63,7 +63,7 @@ func Run(ctx context.Context, contracts []*Contract, subjects []*Subject, nginx 
 			c := &contract.Cases[i]
 			subject, err := Choose(candidates, c.Request)
 			if err != nil {
-				return nil, &Error{c.Pos, err.Error()}
+				return nil, &source.Error{Pos: c.Pos, Message: err.Error()}
 			}
 			result := &Result{Contract: contract.Name, Name: c.Name, Pos: c.Pos, Target: subject.Name, Request: c.Request}
 			results, trials[subject] = append(results, result), append(trials[subject], trial{c, result})

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
 // Severity says how much a finding matters.
@@ -26,7 +27,12 @@ type Finding struct {
 	Message  string   `json:"message"`
 	source.Pos
 	Target string `json:"target,omitempty"`
+	// Object is the Kubernetes object that has the fault, as Kind/namespace/name.
+	Object string `json:"object,omitempty"`
 	Fix    string `json:"fix,omitempty"`
+	// Witness is a request that shows the fault, and Shows what becomes of it, as in "reads /srv/x".
+	Witness *traffic.Request `json:"witness,omitempty"`
+	Shows   string           `json:"shows,omitempty"`
 }
 
 // An Unknown names the line that keeps a question from being decided.
@@ -37,13 +43,21 @@ type Unknown struct {
 
 // Sort orders findings by place and drops repeats, such as those of a file included twice.
 func Sort(findings []Finding) []Finding {
-	slices.SortFunc(findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.Target, b.Target), a.Compare(b.Pos), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Message, b.Message))
-	})
-	return slices.Compact(findings)
+	slices.SortStableFunc(findings, compare)
+	return slices.CompactFunc(findings, func(a, b Finding) bool { return compare(a, b) == 0 })
+}
+
+func compare(a, b Finding) int {
+	return cmp.Or(cmp.Compare(a.Target, b.Target), a.Compare(b.Pos), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Message, b.Message),
+		cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Fix, b.Fix))
 }
 
 // HasError reports whether any of the findings is an error.
 func HasError(findings []Finding) bool {
 	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Error })
+}
+
+// HasRule reports whether any of the findings is of a rule.
+func HasRule(findings []Finding, rule string) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Rule == rule })
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/check"
-	"github.com/ngxproof/ngxproof/internal/project"
+	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 // lineReference matches where a message points to another line, as that of a duplicate does.
@@ -21,7 +21,7 @@ func newFindings(pairs []*pair, trees ...fs.FS) []check.Finding {
 		var findings [2][]check.Finding
 		for side, t := range p.targets {
 			if t != nil {
-				findings[side] = check.Findings(trees[side], []*project.Target{t})
+				findings[side] = check.Findings(trees[side], []*target.Target{t})
 			}
 		}
 		p.noteBroken(findings)

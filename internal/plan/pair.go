@@ -14,7 +14,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
-	"github.com/ngxproof/ngxproof/internal/project"
+	"github.com/ngxproof/ngxproof/internal/target"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -30,7 +30,7 @@ var sideNames = [2]string{"before", "after"}
 type pair struct {
 	name string
 	// targets has a nil on the side where the target does not exist.
-	targets [2]*project.Target
+	targets [2]*target.Target
 	// models and result are nil if a side is broken.
 	models [2]*model.Config
 	result *diff.Result
@@ -43,12 +43,12 @@ type pair struct {
 }
 
 // pairUp pairs targets by name, and a lone one with a lone one.
-func pairUp(olds, news []*project.Target) []*pair {
+func pairUp(olds, news []*target.Target) []*pair {
 	if len(olds) == 1 && len(news) == 1 {
-		return []*pair{{name: news[0].Name, targets: [2]*project.Target{olds[0], news[0]}}}
+		return []*pair{{name: news[0].Name, targets: [2]*target.Target{olds[0], news[0]}}}
 	}
 	byName := map[string]*pair{}
-	for side, targets := range [2][]*project.Target{olds, news} {
+	for side, targets := range [2][]*target.Target{olds, news} {
 		for _, t := range targets {
 			if byName[t.Name] == nil {
 				byName[t.Name] = &pair{name: t.Name}
@@ -67,7 +67,9 @@ func bothSides(job func(side int)) {
 	other.Wait()
 }
 
-func (p *pair) broken(side int) bool { return p.targets[side] != nil && p.targets[side].Broken() }
+func (p *pair) broken(side int) bool {
+	return p.targets[side] != nil && p.targets[side].Instances[0].Broken()
+}
 
 func (p *pair) compare(ctx context.Context, opts Options) (err error) {
 	if p.broken(before) || p.broken(after) {
@@ -75,9 +77,9 @@ func (p *pair) compare(ctx context.Context, opts Options) (err error) {
 	}
 	bothSides(func(side int) {
 		if t := p.targets[side]; t != nil {
-			p.models[side] = model.Build(t.Config, t.Version)
+			p.models[side] = model.Build(t.Instances[0].Config, t.Instances[0].Version)
 		} else {
-			p.models[side] = model.Build(&syntax.Config{}, p.targets[1-side].Version)
+			p.models[side] = model.Build(&syntax.Config{}, p.targets[1-side].Instances[0].Version)
 		}
 	})
 	p.result, err = diff.Compare(ctx, p.models[before], p.models[after], diff.Options{OnlyRouting: opts.OnlyRouting})

@@ -15,6 +15,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/project"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/target"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -23,11 +24,11 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func target(t *testing.T, version catalog.Version, locations string) []*project.Target {
+func loaded(t *testing.T, version catalog.Version, locations string) []*target.Target {
 	t.Helper()
 	tree := &source.Tree{FS: fstest.MapFS{"shop.conf": {Data: []byte("server { " + locations + " }")}}}
 	p, err := project.Load(t.Context(), tree, project.Options{Version: version})
-	if err != nil || len(p.Targets) != 1 || p.Targets[0].Broken() {
+	if err != nil || len(p.Targets) != 1 || p.Targets[0].Instances[0].Broken() {
 		t.Fatalf("%s: %v, %v", locations, p, err)
 	}
 	return p.Targets
@@ -46,7 +47,7 @@ func TestNginxOverrulesAWrongModel(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			opts := Options{Nginx: nginx}
-			p := pairUp(target(t, nginx.Version, old), target(t, nginx.Version, tt.modelled))[0]
+			p := pairUp(loaded(t, nginx.Version, old), loaded(t, nginx.Version, tt.modelled))[0]
 			if err := p.compare(t.Context(), opts); err != nil {
 				t.Fatal(err)
 			}
@@ -55,7 +56,7 @@ func TestNginxOverrulesAWrongModel(t *testing.T) {
 			if tt.modelled == old {
 				p.result.Equal = []traffic.Request{{URL: "http://shop.example/a"}}
 			}
-			p.models[after].Tree = target(t, nginx.Version, tt.real)[0].Config
+			p.models[after].Tree = loaded(t, nginx.Version, tt.real)[0].Instances[0].Config
 			if err := p.confirm(t.Context(), opts); err != nil {
 				t.Fatal(err)
 			}

@@ -66,7 +66,7 @@ func classify(tree *source.Tree, reader *syntax.Reader, name string) *candidate 
 		c.role = unreadable
 	case file != nil:
 		c.origin, c.directives, c.role = origin, file.Directives, roleOf(file)
-		c.template = hasRule(file.Findings, syntax.RuleTemplate)
+		c.template = finding.HasRule(file.Findings, syntax.RuleTemplate)
 		// If this conf.d turns out to hold servers, nginx reads the file whatever it looks like.
 		if c.role == foreign && c.byConvention() && !c.template {
 			c.role = settings
@@ -80,11 +80,7 @@ func classify(tree *source.Tree, reader *syntax.Reader, name string) *candidate 
 
 // isMainByName reports whether a file called nginx.conf is a target although it does not look like one.
 func isMainByName(file *syntax.File, r role) bool {
-	return r < servers && !hasRule(file.Findings, syntax.RuleTemplate) && likeness(file.Directives) > clearlyForeign
-}
-
-func hasRule(findings []finding.Finding, rule string) bool {
-	return slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Rule == rule })
+	return r < servers && !finding.HasRule(file.Findings, syntax.RuleTemplate) && likeness(file.Directives) > clearlyForeign
 }
 
 // startsLikeNginx judges a file by its head. A file that is named like a config only must not be
@@ -118,9 +114,9 @@ func roleOf(file *syntax.File) role {
 	switch {
 	case file.IsDump():
 		return whole
-	case hasRule(file.Findings, syntax.RuleTemplate), likeness(directives) < 0:
+	case finding.HasRule(file.Findings, syntax.RuleTemplate), likeness(directives) < 0:
 		return foreign
-	case len(directives) == 0 && !broken && hasRule(file.Findings, syntax.RuleEncoding):
+	case len(directives) == 0 && !broken && finding.HasRule(file.Findings, syntax.RuleEncoding):
 		return unreadable // Lone carriage returns have made it one long comment.
 	case holds(directives, broken, isTopBlock):
 		return whole
@@ -162,7 +158,7 @@ func isServer(d *syntax.Directive, broken bool) bool {
 // lostItsServer recognises the body of a server whose first line is damaged or gone. A snippet has
 // no brace to spare.
 func lostItsServer(file *syntax.File) bool {
-	return hasRule(file.Findings, syntax.RuleBraces) && slices.ContainsFunc(file.Directives, func(d *syntax.Directive) bool {
+	return finding.HasRule(file.Findings, syntax.RuleBraces) && slices.ContainsFunc(file.Directives, func(d *syntax.Directive) bool {
 		return d.Name == "listen" || d.Name == "server_name" || slices.Contains(d.Args, "listen")
 	})
 }

@@ -196,7 +196,7 @@ func loadFragments(ctx context.Context, reader *syntax.Reader, rest []*candidate
 	}
 	included := includedBy(units)
 	outer := slices.DeleteFunc(slices.Clone(rest), func(c *candidate) bool { return included[c.name] })
-	cyclic := slices.ContainsFunc(units, func(u *unit) bool { return hasRule(u.findings, syntax.RuleIncludeCycle) })
+	cyclic := slices.ContainsFunc(units, func(u *unit) bool { return finding.HasRule(u.findings, syntax.RuleIncludeCycle) })
 	if len(outer) == len(rest) || cyclic {
 		return units, nil
 	}

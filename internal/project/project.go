@@ -17,10 +17,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
-	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 // Options narrow and tune Load. The zero value takes every target, for the newest nginx.
@@ -30,24 +31,16 @@ type Options struct {
 	Version catalog.Version
 }
 
-// A Target is one thing that gets deployed.
-type Target struct {
-	// Name is the folder of an nginx.conf or of a group of fragments, and otherwise the file.
-	Name, Kind string
-	Config     *syntax.Config
-	Version    catalog.Version
-	// Findings are those of reading and of validation, sorted.
-	Findings []finding.Finding
-}
-
-// Broken reports whether nginx would refuse the target.
-func (t *Target) Broken() bool { return finding.HasError(t.Findings) }
-
 // A Project is what was found in one tree.
 type Project struct {
 	// Targets are those that the options select, in order of name.
-	Targets []*Target
+	Targets []*target.Target
 	FS      fs.FS
+	Repo    *source.Repo
+	// Known holds the objects of all targets.
+	Known *kube.Set
+	// KubeVersion is the release of Kubernetes that the targets were rendered for, or empty for the newest known.
+	KubeVersion string
 
 	// nginxLike names the files that may be nginx's, and used those that some target reads, selected or not.
 	nginxLike []string
@@ -72,15 +65,14 @@ func Load(ctx context.Context, tree *source.Tree, opts Options) (*Project, error
 	}
 	units = slices.DeleteFunc(units, func(u *unit) bool { return !selects(opts.Target, u.name) })
 	slices.SortFunc(units, func(a, b *unit) int { return cmp.Compare(a.name, b.name) })
-	version := cmp.Or(opts.Version, catalog.Newest)
-	targets := make([]*Target, len(units))
+	targets := make([]*target.Target, len(units))
 	err = parallel(ctx, units, func(i int, u *unit) {
-		targets[i] = &Target{Name: u.name, Kind: "nginx", Config: u.config, Version: version, Findings: u.judge(version)}
+		targets[i] = &target.Target{Name: u.name, Kind: target.Nginx, Dir: path.Clean(u.config.Files.Dir), Instances: []*dialect.Instance{dialect.New(u.config, u.findings, opts.Version)}}
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Project{Targets: targets, FS: tree.FS, nginxLike: nginxLike, used: used}, nil
+	return &Project{Targets: targets, FS: tree.FS, Repo: tree.Repo, nginxLike: nginxLike, used: used}, nil
 }
 
 func selects(pattern, name string) bool {

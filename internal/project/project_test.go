@@ -16,6 +16,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 type files = nginxtest.Files
@@ -24,7 +25,7 @@ func site(name string) string { return "server { listen 80; server_name " + name
 
 func mainFile(body string) string { return "events {}\nhttp { " + body + " }" }
 
-func load(t *testing.T, tree *source.Tree, opts Options) []*Target {
+func load(t *testing.T, tree *source.Tree, opts Options) []*target.Target {
 	t.Helper()
 	p, err := Load(t.Context(), tree, opts)
 	if err != nil {
@@ -34,14 +35,14 @@ func load(t *testing.T, tree *source.Tree, opts Options) []*Target {
 }
 
 // summary gives each target's name and files, with a "!" after the name of a broken one.
-func summary(targets []*Target) string {
+func summary(targets []*target.Target) string {
 	var parts []string
 	for _, target := range targets {
 		name := target.Name
-		if target.Broken() {
+		if target.Instances[0].Broken() {
 			name += "!"
 		}
-		parts = append(parts, name+fmt.Sprint(target.Config.Sources))
+		parts = append(parts, name+fmt.Sprint(target.Instances[0].Config.Sources))
 	}
 	return strings.Join(parts, " ")
 }
@@ -182,14 +183,14 @@ func TestASyntaxErrorHasNoEchoes(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			target := load(t, &source.Tree{FS: files{"a.conf": strings.Replace(shop, tt.old, tt.new, 1)}.FS()}, Options{})[0]
 			var lines []int
-			for _, f := range target.Findings {
+			for _, f := range target.AllFindings() {
 				if f.Severity != finding.Error || f.Target != "." {
 					t.Errorf("got %#v", f)
 				}
 				lines = append(lines, f.Line)
 			}
 			if !slices.Equal(lines, tt.want) {
-				t.Errorf("got lines %v, want %v: %#v", lines, tt.want, target.Findings)
+				t.Errorf("got lines %v, want %v: %#v", lines, tt.want, target.AllFindings())
 			}
 		})
 	}
@@ -213,8 +214,8 @@ func TestANamedFileIsAlwaysTheTarget(t *testing.T) {
 func TestANamedSnippetIsPlacedByWhatItIncludes(t *testing.T) {
 	for _, included := range []string{"location /a {}", "proxy_pass http://a;", "rewrite ^ /a;", "server a:80;", site("a"), mainFile("")} {
 		tree := files{"all.conf": "include parts/a.conf;", "parts/a.conf": included}
-		if target := load(t, &source.Tree{FS: tree.FS(), Only: "all.conf"}, Options{})[0]; len(target.Findings) > 0 {
-			t.Errorf("with %s: %v", included, target.Findings)
+		if target := load(t, &source.Tree{FS: tree.FS(), Only: "all.conf"}, Options{})[0]; len(target.AllFindings()) > 0 {
+			t.Errorf("with %s: %v", included, target.AllFindings())
 		}
 	}
 }
@@ -270,7 +271,7 @@ func TestOptions(t *testing.T) {
 	if got := summary(load(t, tree, Options{Target: "./env/*/", Version: catalog.V(1, 22, 0)})); got != "env/a![env/a/nginx.conf] env/b[env/b/nginx.conf]" {
 		t.Errorf("got %s", got)
 	}
-	if got := load(t, tree, Options{Target: "env/a"})[0]; got.Version != catalog.Newest || got.Kind != "nginx" || got.Broken() {
+	if got := load(t, tree, Options{Target: "env/a"})[0]; got.Instances[0].Version != catalog.Newest || got.Kind != "nginx" || got.Instances[0].Broken() {
 		t.Errorf("got %+v", got)
 	}
 	if _, err := Load(t.Context(), tree, Options{Target: "[a"}); err == nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,7 +39,12 @@ func AtMergeBase(ctx context.Context, path, rev string, offline bool) (*Tree, er
 		snap.clear()
 		only = ""
 	}
-	return &Tree{FS: &confined{store: snap}, Only: only, Folder: filepath.Base(dir), close: snap.close, failure: g.failure}, nil
+	t := &Tree{FS: &confined{store: snap}, Only: only, Folder: filepath.Base(dir), closers: []func() error{snap.close}, failure: g.failure}
+	t.surround(dir, func(top string) (fs.ReadLinkFS, func() error, error) {
+		whole, err := newSnapshot(ctx, git{dir: top, offline: offline, failure: g.failure}, commit)
+		return whole, whole.close, err
+	})
+	return t, nil
 }
 
 // git runs commands in one folder of a work tree.

@@ -2,8 +2,8 @@
 // an fs.FS, and names places in them.
 //
 // Both kinds of tree behave alike. They are read-only and safe for concurrent use. Links are
-// followed as long as they stay inside the tree; nothing outside it is ever read, and nothing but
-// files and folders is ever opened. The package knows nothing about what the files hold.
+// followed as long as they stay inside the tree; nothing but files and folders is ever opened, and
+// only a Repo reads outside the folder. The package knows nothing about what the files hold.
 package source
 
 import (
@@ -24,8 +24,10 @@ type Tree struct {
 	Only string
 	// Folder is the last element of the folder's own path, such as "conf.d".
 	Folder string
+	// Repo reaches beyond the folder, for what is rendered.
+	Repo *Repo
 
-	close   func() error
+	closers []func() error
 	failure *atomic.Pointer[error]
 }
 
@@ -39,7 +41,12 @@ func Open(path string) (*Tree, error) {
 	if err != nil {
 		return nil, cannotRead(path, err)
 	}
-	return &Tree{FS: &confined{store: disk{root}}, Only: only, Folder: filepath.Base(dir), close: root.Close}, nil
+	t := &Tree{FS: &confined{store: disk{root}}, Only: only, Folder: filepath.Base(dir), closers: []func() error{root.Close}}
+	t.surround(dir, func(top string) (fs.ReadLinkFS, func() error, error) {
+		root, err := os.OpenRoot(top)
+		return disk{root}, root.Close, err
+	})
+	return t, nil
 }
 
 // Err says that git has failed to give a file of the tree. Whoever read the tree then saw less than
@@ -53,10 +60,11 @@ func (t *Tree) Err() error {
 
 // Close releases the tree's folder or its git processes.
 func (t *Tree) Close() error {
-	if t.close == nil {
-		return nil
+	var errs []error
+	for _, closer := range t.closers {
+		errs = append(errs, closer())
 	}
-	return t.close()
+	return errors.Join(errs...)
 }
 
 // split gives the absolute folder that path stands for, and the file's name if it is one.

@@ -1,4 +1,6 @@
-package contract
+// Package yamlfile reads YAML and JSON files into nodes. It adds two things to the YAML library: every
+// syntax error has the line to edit and its likely cause, and aliases cannot exhaust the memory.
+package yamlfile
 
 import (
 	"bytes"
@@ -20,8 +22,9 @@ import (
 // them some fifteen times.
 const maxBisected = 1 << 20
 
-// decode gives the root of each document, once their aliases are known to be safe to follow.
-func decode(file string, data []byte) ([]*yaml.Node, error) {
+// Decode gives the root of each document, once their aliases are known to be safe to follow. Its error
+// is a *source.Error.
+func Decode(file string, data []byte) ([]*yaml.Node, error) {
 	data = asYAML(data)
 	docs, err := documents(data)
 	if err != nil {
@@ -32,9 +35,9 @@ func decode(file string, data []byte) ([]*yaml.Node, error) {
 	for _, doc := range docs {
 		if _, alias := aliases.measure(doc); alias != nil {
 			message := fmt.Sprintf("alias *%s makes the file endless, or more than %d MiB larger", alias.Value, maxAliased>>20)
-			return nil, &Error{source.Pos{File: file, Line: alias.Line}, message}
+			return nil, &source.Error{Pos: source.Pos{File: file, Line: alias.Line}, Message: message}
 		}
-		roots = append(roots, resolve(doc.Content[0]))
+		roots = append(roots, Resolve(doc.Content[0]))
 	}
 	return roots, nil
 }
@@ -81,7 +84,7 @@ func syntaxError(file string, data []byte, cause error) error {
 	case isEncoding(cause):
 		message += ": save the file as UTF-8"
 	}
-	return &Error{pos, "not valid YAML: " + message}
+	return &source.Error{Pos: pos, Message: "not valid YAML: " + message}
 }
 
 // firstFailingLine gives the fewest lines of a file that fail in the same way as all of it.

@@ -1,7 +1,8 @@
-package project
+package dialect
 
 import (
 	"path"
+	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
@@ -9,10 +10,10 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/validate"
 )
 
-// judge gives the findings of a loaded unit: those of reading it, and those of validation that are
+// judge gives the findings of a config: those of reading it, and those of validation that are
 // not mere echoes of them.
-func (u *unit) judge(version catalog.Version) []finding.Finding {
-	findings := u.findings
+func judge(cfg *syntax.Config, reading []finding.Finding, version catalog.Version) []finding.Finding {
+	findings := slices.Clone(reading)
 	unbalanced := map[string]bool{}
 	complete := true
 	for _, f := range findings {
@@ -24,12 +25,11 @@ func (u *unit) judge(version catalog.Version) []finding.Finding {
 		}
 	}
 	if complete {
-		findings = append(findings, withoutEchoes(validate.Config(u.config, version), u.config, unbalanced)...)
+		findings = append(findings, withoutEchoes(validate.Config(cfg, version), cfg, unbalanced)...)
 	}
-	assumed := hasRule(findings, syntax.RuleAssumed)
+	assumed := finding.HasRule(findings, syntax.RuleAssumed)
 	for i := range findings {
 		f := &findings[i]
-		f.Target = u.name
 		if assumed && f.Rule == "duplicate" && path.Base(path.Dir(f.File)) == "sites-available" {
 			f.Fix += "; if not all sites are enabled, commit the links in sites-enabled"
 		}

@@ -1,0 +1,63 @@
+// Package target holds one thing that gets deployed, in each of the forms that the source gives: its
+// objects and its nginx configs. Finding and loading targets is the project package's job; this one is
+// apart so that rules need not import the renderers.
+package target
+
+import (
+	"slices"
+
+	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/render/job"
+)
+
+// A Kind says what a target's source is.
+type Kind string
+
+// The kinds.
+const (
+	Nginx      Kind = "nginx"
+	Dockerfile Kind = "dockerfile"
+	Compose    Kind = "compose"
+	Manifests       = Kind(job.Manifests)
+	Helm            = Kind(job.Helm)
+	Kustomize       = Kind(job.Kustomize)
+)
+
+// A Target is one thing that gets deployed. It never changes once loaded.
+type Target struct {
+	// Name is its path, with its values file where it has one.
+	Name string
+	Kind Kind
+	// Dir is the folder that it is read from.
+	Dir string
+	// Objects is nil outside Kubernetes.
+	Objects   *kube.Set
+	Instances []*dialect.Instance
+	// Findings are those of finding and rendering it. Each instance has its own.
+	Findings []finding.Finding
+	// Failed says why it could not be rendered, or is nil.
+	Failed *finding.Unknown
+	// Gaps name what the objects may lack.
+	Gaps []finding.Unknown
+	// Piped says that the objects came from standard input, and so are not known to be in Git.
+	Piped bool
+}
+
+// AllFindings gives the findings of loading the target and its instances, sorted.
+func (t *Target) AllFindings() []finding.Finding {
+	all := slices.Clone(t.Findings)
+	for _, in := range t.Instances {
+		for _, f := range in.Findings {
+			if in.Pod != nil {
+				f.Object = in.Pod.Owner.ID()
+			}
+			all = append(all, f)
+		}
+	}
+	for i := range all {
+		all[i].Target = t.Name
+	}
+	return finding.Sort(all)
+}
