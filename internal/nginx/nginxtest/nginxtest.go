@@ -29,10 +29,24 @@ func Binary(t testing.TB) string {
 			t.Fatalf("NGXPROOF_NGINX: %v", err)
 		}
 	}
-	const missing = "this test needs a real nginx: install one on PATH, or name one in NGXPROOF_NGINX"
-	if os.Getenv("CI") != "" {
-		t.Fatal(missing)
-	}
-	t.Skip(missing)
+	without(t, "this test needs a real nginx: install one on PATH, or name one in NGXPROOF_NGINX")
 	return ""
+}
+
+// Program gives the path of another referee, such as helm, and does without it as Binary does.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		without(t, "this test needs "+name+" on PATH")
+	}
+	return path
+}
+
+func without(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
 }
