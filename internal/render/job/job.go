@@ -63,6 +63,8 @@ type Env struct {
 // A Result is a render.
 type Result struct {
 	Objects []*kube.Object
+	// Definitions are the CRDs of a chart's crds/ folders, which are installed but not rendered.
+	Definitions []*kube.Object
 	// Findings are the faults that show while rendering.
 	Findings []finding.Finding
 	// Failed says why there are no objects, or is nil. If that is the source's fault, there is an
