@@ -14,15 +14,12 @@ import (
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
-// maxEqualProbes bounds the requests of one target that are probed although the model found them
+// maxEqualProbes bounds the requests of one instance that are probed although the model found them
 // equal. They guard against a fault in the model, and must not cost more than the witnesses do.
 const maxEqualProbes = 32
 
 // confirm puts the witnesses, and some requests that were found equal, to real nginx on both sides.
 func (p *pair) confirm(ctx context.Context, opts Options) error {
-	if p.result == nil {
-		return nil
-	}
 	var probed []*Change
 	var requests []traffic.Request
 	for i := range p.changes {
@@ -45,7 +42,7 @@ func (p *pair) confirm(ctx context.Context, opts Options) error {
 			probed[i].Confirmation, probed[i].Unconfirmed = judge(probed[i], both, version)
 		}
 		if refutation := refute(both, req, version); refutation != nil {
-			p.unknown = append(p.unknown, Unknown{Target: p.name, Requests: class, Unknown: *refutation, Witness: &req})
+			p.unknown = append(p.unknown, Unknown{Requests: class, Unknown: *refutation, Witness: &req})
 		}
 	}
 	p.changes = slices.DeleteFunc(p.changes, func(c Change) bool { return c.Confirmation == refuted })
@@ -66,7 +63,7 @@ func spread[T any](items []T, n int) []T {
 func (p *pair) consult(ctx context.Context, requests []traffic.Request, opts Options) (rulings [2][]ruling) {
 	var errs [2]error
 	bothSides(func(side int) {
-		if p.targets[side] == nil { // No nginx runs, so none answers.
+		if p.instances[side] == nil { // No nginx runs, so none answers.
 			rulings[side] = slices.Repeat([]ruling{{seen: traffic.Outcome{Status: traffic.NoAnswer}}}, len(requests))
 			return
 		}
@@ -75,7 +72,7 @@ func (p *pair) consult(ctx context.Context, requests []traffic.Request, opts Opt
 	for side, err := range errs {
 		if err != nil {
 			hidden := fmt.Sprintf("nginx %s could not run the config %s the change", opts.Nginx.Version, sideNames[side])
-			p.notes = append(p.notes, fmt.Sprintf("%s: %s: %v", p.name, hidden, err))
+			p.notes = append(p.notes, fmt.Sprintf("%s: %s: %v", p.name(), hidden, err))
 			rulings[side] = slices.Repeat([]ruling{{hidden: hidden}}, len(requests))
 		}
 	}

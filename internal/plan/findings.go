@@ -14,8 +14,8 @@ import (
 // lineReference matches where a message points to another line, as that of a duplicate does.
 var lineReference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bline \d+|[^\s"]+:\d+(?:$|[\s,;)])`) })
 
-// newFindings gives the findings that the change brings, and notes the broken sides in their pairs.
-func newFindings(pairs []*pair, trees ...fs.FS) []check.Finding {
+// newFindings gives the findings that the change brings.
+func newFindings(pairs []*targetPair, trees ...fs.FS) []check.Finding {
 	all := []check.Finding{}
 	for _, p := range pairs {
 		var findings [2][]check.Finding
@@ -24,7 +24,6 @@ func newFindings(pairs []*pair, trees ...fs.FS) []check.Finding {
 				findings[side] = check.Findings(trees[side], []*target.Target{t})
 			}
 		}
-		p.noteBroken(findings)
 		all = append(all, subtract(findings[after], findings[before])...)
 	}
 	return all

@@ -4,17 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"sync"
 
-	"github.com/ngxproof/ngxproof/internal/check"
+	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/diff"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
-	"github.com/ngxproof/ngxproof/internal/target"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -26,15 +25,23 @@ const (
 
 var sideNames = [2]string{"before", "after"}
 
-// A pair is one target before and after the change, and all that is found out about it.
+// A pair is one nginx before and after the change, and all that is found out about it.
 type pair struct {
-	name string
-	// targets has a nil on the side where the target does not exist.
-	targets [2]*target.Target
-	// models and result are nil if a side is broken.
-	models [2]*model.Config
-	result *diff.Result
+	target, workload string
+	// instances has a nil on the side where it does not exist.
+	instances [2]*dialect.Instance
+	// prints is nil if a side has no fingerprint.
+	prints *[2]fingerprint
+	// broken says that nginx would refuse a side, and same that the model would read the same on both.
+	broken, same bool
+	// doubts are what the configs do not show.
+	doubts []finding.Unknown
+	// twin is the pair whose comparison is this one's too, or nil.
+	twin *pair
 
+	// The rest is set only in a pair that is compared.
+	models  [2]*model.Config
+	result  *diff.Result
 	changes []Change
 	unknown []Unknown
 	notes   []string
@@ -42,22 +49,23 @@ type pair struct {
 	modes [2]sandbox.Mode
 }
 
-// pairUp pairs targets by name, and a lone one with a lone one.
-func pairUp(olds, news []*target.Target) []*pair {
-	if len(olds) == 1 && len(news) == 1 {
-		return []*pair{{name: news[0].Name, targets: [2]*target.Target{olds[0], news[0]}}}
+func newPair(target string, instances [2]*dialect.Instance) *pair {
+	p := &pair{target: target, workload: cmp.Or(instances[after], instances[before]).Name, instances: instances}
+	if p.doubtBroken(); p.broken {
+		return p
 	}
-	byName := map[string]*pair{}
-	for side, targets := range [2][]*target.Target{olds, news} {
-		for _, t := range targets {
-			if byName[t.Name] == nil {
-				byName[t.Name] = &pair{name: t.Name}
-			}
-			byName[t.Name].targets[side] = t
-		}
+	was, hasOld := fingerprintOf(instances[before])
+	is, hasNew := fingerprintOf(instances[after])
+	if hasOld && hasNew {
+		p.prints, p.same = &[2]fingerprint{was, is}, was.content == is.content
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b *pair) int { return cmp.Compare(a.name, b.name) })
+	p.doubtGaps()
+	p.doubtImage()
+	return p
 }
+
+// name tells the pair from all others, for people.
+func (p *pair) name() string { return strings.TrimSpace(p.target + " " + p.workload) }
 
 // bothSides does a job for each side at once.
 func bothSides(job func(side int)) {
@@ -67,48 +75,45 @@ func bothSides(job func(side int)) {
 	other.Wait()
 }
 
-func (p *pair) broken(side int) bool {
-	return p.targets[side] != nil && p.targets[side].Instances[0].Broken()
-}
-
 func (p *pair) compare(ctx context.Context, opts Options) (err error) {
-	if p.broken(before) || p.broken(after) {
-		return nil
-	}
 	bothSides(func(side int) {
-		if t := p.targets[side]; t != nil {
-			p.models[side] = model.Build(t.Instances[0].Config, t.Instances[0].Version)
+		if in := p.instances[side]; in != nil {
+			p.models[side] = in.Model()
 		} else {
-			p.models[side] = model.Build(&syntax.Config{}, p.targets[1-side].Instances[0].Version)
+			p.models[side] = model.Build(&syntax.Config{}, p.instances[1-side].Version)
 		}
 	})
 	p.result, err = diff.Compare(ctx, p.models[before], p.models[after], diff.Options{OnlyRouting: opts.OnlyRouting})
 	if err != nil {
-		return fmt.Errorf("compare %s: %w", p.name, err)
+		return fmt.Errorf("compare %s: %w", p.name(), err)
 	}
 	return nil
 }
 
-// noteBroken says that the traffic is unknown if nginx would refuse a side, and names its first error.
-func (p *pair) noteBroken(findings [2][]check.Finding) {
-	for _, side := range []int{after, before} {
-		if i := slices.IndexFunc(findings[side], func(f check.Finding) bool { return f.Severity == finding.Error }); i >= 0 {
-			f := findings[side][i]
-			reason := fmt.Sprintf("nginx would refuse the config %s the change: %s", sideNames[side], f.Message)
-			p.unknown = append(p.unknown, Unknown{Target: p.name, Requests: "all requests", Unknown: finding.Unknown{Reason: reason, Pos: f.Pos}})
-			return
+// entries gives what the report says of the pair.
+func (p *pair) entries() (changes []Change, unknown []Unknown) {
+	for _, u := range p.doubts {
+		unknown = append(unknown, Unknown{Requests: allRequests, Unknown: u})
+	}
+	compared := cmp.Or(p.twin, p)
+	changes, unknown = slices.Clone(compared.changes), append(unknown, compared.unknown...)
+	for i := range changes {
+		c := &changes[i]
+		if c.Target, c.Workload = p.target, p.workload; p.twin != nil && c.Matched != nil {
+			c.Matched = new(0) // The twin has counted them.
 		}
 	}
+	for i := range unknown {
+		unknown[i].Target, unknown[i].Workload = p.target, p.workload
+	}
+	return changes, unknown
 }
 
 // list turns the result of the comparison into the entries of a report, as yet unconfirmed.
 func (p *pair) list(matched map[*diff.Change]int) {
-	if p.result == nil {
-		return
-	}
 	for _, c := range p.result.Changes {
 		change := Change{
-			Target: p.name, Requests: c.Requests, Summary: c.Summary, Odd: c.Odd,
+			Requests: c.Requests, Summary: c.Summary, Odd: c.Odd,
 			Witness: c.Witness, Before: c.Before, After: c.After, Fields: c.Fields,
 			Confirmation: NoNginx, Causes: append([]diff.Cause{}, c.Causes...),
 		}
@@ -118,7 +123,7 @@ func (p *pair) list(matched map[*diff.Change]int) {
 		p.changes = append(p.changes, change)
 	}
 	for _, u := range p.result.Unknown {
-		p.unknown = append(p.unknown, Unknown{Target: p.name, Requests: u.Requests, Unknown: u.Unknown})
+		p.unknown = append(p.unknown, Unknown{Requests: u.Requests, Unknown: u.Unknown})
 	}
 }
 
@@ -128,7 +133,7 @@ func replay(ctx context.Context, pairs []*pair, requests []traffic.Request) (map
 		return nil, nil
 	}
 	matched := map[*diff.Change]int{}
-	pairs = slices.DeleteFunc(slices.Clone(pairs), func(p *pair) bool { return p.result == nil })
+	pairs = slices.DeleteFunc(slices.Clone(pairs), func(p *pair) bool { return p.broken || p.twin != nil })
 	for _, req := range requests {
 		change, err := classify(pairs, req)
 		if err = cmp.Or(ctx.Err(), err); err != nil {
@@ -141,17 +146,19 @@ func replay(ctx context.Context, pairs []*pair, requests []traffic.Request) (map
 	return matched, nil
 }
 
-// classify asks the targets that name a request's host on either side or, if none does, all of them.
+// classify asks the instances that name a request's host on either side or, if none does, all of them.
 // The first whose outcome changes has the request.
 func classify(pairs []*pair, req traffic.Request) (*diff.Change, error) {
 	wire, err := req.Wire()
 	if err != nil {
 		return nil, err
 	}
-	serves := func(p *pair) bool { return p.models[before].Serves(wire) || p.models[after].Serves(wire) }
+	serves := func(p *pair) bool {
+		return slices.ContainsFunc(p.instances[:], func(in *dialect.Instance) bool { return in != nil && in.Model().Serves(wire) })
+	}
 	named := slices.ContainsFunc(pairs, serves)
 	for _, p := range pairs {
-		if named && !serves(p) {
+		if p.same || named && !serves(p) {
 			continue
 		}
 		if change, err := p.result.Classify(req); change != nil || err != nil {

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -67,7 +68,9 @@ type Report struct {
 
 // A Change is one class of requests whose outcome changes.
 type Change struct {
-	Target   string `json:"target"`
+	Target string `json:"target"`
+	// Workload names the nginx within the target. It is empty for a tree of nginx files.
+	Workload string `json:"workload,omitempty"`
 	Requests string `json:"requests"`
 	Summary  string `json:"summary"`
 	// Odd says why only odd requests or backends see the change.
@@ -87,7 +90,9 @@ type Change struct {
 
 // An Unknown is a class of requests about which nothing is claimed.
 type Unknown struct {
-	Target   string `json:"target"`
+	Target string `json:"target"`
+	// Workload names the nginx within the target. It is empty for a tree of nginx files.
+	Workload string `json:"workload,omitempty"`
 	Requests string `json:"requests"`
 	finding.Unknown
 	// Witness is the request on which nginx refuted the model, if that is the reason.
@@ -106,57 +111,67 @@ type Options struct {
 
 // Run compares a tree before and after a change.
 func Run(ctx context.Context, before, after *project.Project, opts Options) (*Report, error) {
-	pairs := pairUp(before.Targets, after.Targets)
-	if err := each(ctx, pairs, func(ctx context.Context, p *pair) error { return p.compare(ctx, opts) }); err != nil {
+	targets := pairUp(before.Targets, after.Targets)
+	if err := each(ctx, targets, func(_ context.Context, t *targetPair) error { t.prepare(); return nil }); err != nil {
 		return nil, err
 	}
-	// A replay can add classes, so it comes before they are listed and confirmed.
-	matched, err := replay(ctx, pairs, opts.Replay)
-	if err != nil {
+	var pairs []*pair
+	for _, t := range targets {
+		pairs = append(pairs, t.pairs...)
+	}
+	if err := compareTraffic(ctx, pairs, opts); err != nil {
 		return nil, err
-	}
-	for _, p := range pairs {
-		p.list(matched)
-	}
-	if opts.Nginx != nil {
-		if err := each(ctx, pairs, func(ctx context.Context, p *pair) error { return p.confirm(ctx, opts) }); err != nil {
-			return nil, err
-		}
 	}
 	unused, err := project.EditedButUnused(ctx, before, after)
 	if err != nil {
 		return nil, err
 	}
-	r := newReport(pairs, newFindings(pairs, before.FS, after.FS), opts)
+	r := newReport(targets, newFindings(targets, before.FS, after.FS), opts)
 	r.Unused = append([]string{}, unused...)
 	return r, nil
 }
 
-// each works on the pairs in parallel.
-func each(ctx context.Context, pairs []*pair, work func(context.Context, *pair) error) error {
+func compareTraffic(ctx context.Context, pairs []*pair, opts Options) error {
+	compared := distinct(pairs)
+	if err := each(ctx, compared, func(ctx context.Context, p *pair) error { return p.compare(ctx, opts) }); err != nil {
+		return err
+	}
+	// A replay can add classes, so it comes before they are listed and confirmed.
+	matched, err := replay(ctx, pairs, opts.Replay)
+	if err != nil {
+		return err
+	}
+	for _, p := range compared {
+		p.list(matched)
+	}
+	if opts.Nginx == nil {
+		return nil
+	}
+	return each(ctx, compared, func(ctx context.Context, p *pair) error { return p.confirm(ctx, opts) })
+}
+
+// each works on the items in parallel.
+func each[T any](ctx context.Context, items []T, work func(context.Context, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, p := range pairs {
-		group.Go(func() error { return work(ctx, p) })
+	for _, item := range items {
+		group.Go(func() error { return work(ctx, item) })
 	}
 	return group.Wait()
 }
 
-func newReport(pairs []*pair, findings []check.Finding, opts Options) *Report {
+func newReport(targets []*targetPair, findings []check.Finding, opts Options) *Report {
 	r := &Report{Traffic: []Change{}, Unknown: []Unknown{}, Objects: []struct{}{}, Findings: findings, Targets: []string{}, OnlyRouting: opts.OnlyRouting}
-	var odd []Change
-	for _, p := range pairs {
-		for _, c := range p.changes {
-			if c.Odd == "" {
-				r.Traffic = append(r.Traffic, c)
-			} else {
-				odd = append(odd, c)
-			}
+	for _, t := range targets {
+		r.Targets, r.Unknown = append(r.Targets, t.name), append(r.Unknown, t.unknown...)
+		for _, p := range t.pairs {
+			changes, unknown := p.entries()
+			r.Traffic, r.Unknown, r.Notes = append(r.Traffic, changes...), append(r.Unknown, unknown...), append(r.Notes, p.notes...)
+			r.Sandbox = cmp.Or(r.Sandbox, p.modes[before], p.modes[after])
 		}
-		r.Targets, r.Unknown, r.Notes = append(r.Targets, p.name), append(r.Unknown, p.unknown...), append(r.Notes, p.notes...)
-		r.Sandbox = cmp.Or(r.Sandbox, p.modes[before], p.modes[after])
 	}
-	switch r.Traffic = append(r.Traffic, odd...); {
+	slices.SortStableFunc(r.Traffic, func(a, b Change) int { return cmp.Compare(min(len(a.Odd), 1), min(len(b.Odd), 1)) })
+	switch {
 	case len(r.Traffic) > 0:
 		r.Verdict = Changed
 	case len(r.Unknown) > 0:

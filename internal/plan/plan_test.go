@@ -47,7 +47,9 @@ func TestNginxOverrulesAWrongModel(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			opts := Options{Nginx: nginx}
-			p := pairUp(loaded(t, nginx.Version, old), loaded(t, nginx.Version, tt.modelled))[0]
+			targets := pairUp(loaded(t, nginx.Version, old), loaded(t, nginx.Version, tt.modelled))
+			targets[0].prepare()
+			p := targets[0].pairs[0]
 			if err := p.compare(t.Context(), opts); err != nil {
 				t.Fatal(err)
 			}
@@ -60,7 +62,7 @@ func TestNginxOverrulesAWrongModel(t *testing.T) {
 			if err := p.confirm(t.Context(), opts); err != nil {
 				t.Fatal(err)
 			}
-			r := newReport([]*pair{p}, nil, opts)
+			r := newReport(targets, nil, opts)
 			if r.Verdict != Undecided || !strings.Contains(r.Unknown[0].Reason, `after the change, status is "203" where the model says`) {
 				t.Errorf("got %+v", r)
 			}
