@@ -17,15 +17,19 @@ type Spec struct {
 	Entrypoint, Args []Word
 	// Env is in order: a later variable replaces an earlier one.
 	Env []Variable
-	// UnseenEnv is where variables come from whose names are not known, or is zero.
-	UnseenEnv source.Pos
+	// UnseenEnv is where variables come from whose names are not known, or is zero. An image that is
+	// only built gets such variables when it is run. UnseenSource names them, as for a Mount.
+	UnseenEnv    source.Pos
+	UnseenSource string
+	// WorkDir is where the command starts. If it is empty, the image decides.
+	WorkDir string
 	// Layers change the image's files in order, as the steps of a Dockerfile do.
 	Layers []Layer
 	// Mounts hide what the image has at their paths.
 	Mounts []Mount
 	// Init are the containers that run first. They share the Volume of a Mount.
 	Init []Spec
-	// User is the user or uid to run as. If it is empty, the image decides.
+	// User is the user or uid to run as, with ":group" if that is given. If it is empty, the image decides.
 	User Word
 	// ReadOnlyRoot is where the root file system is made read-only, or is zero.
 	ReadOnlyRoot source.Pos
@@ -41,7 +45,7 @@ type Word struct {
 type Variable struct {
 	Name string
 	Word
-	// Unknown says that it is set, but only at run time. Secret says that its value belongs in no output.
+	// Unknown says that it is set, but only at run time: Text then names its source. Secret says that its value belongs in no output.
 	Unknown, Secret bool
 }
 
@@ -50,8 +54,11 @@ type File struct {
 	source.Text
 	// Pos is where the file is declared, such as the key of a ConfigMap.
 	Pos source.Pos
-	// Unknown says that it exists, but that its content is not known. Secret is as for a Variable.
+	// Unknown says that it exists, but that its content is not known: Data then names its source. Secret is as
+	// for a Variable.
 	Unknown, Secret bool
+	// NoExec says that it is known to lack the permission to be run.
+	NoExec bool
 }
 
 // A Layer is one step of a build. It copies or it runs.
@@ -61,9 +68,14 @@ type Layer struct {
 	Files map[string]File
 	// Unknown lists the paths at which the step puts what the repository does not show.
 	Unknown []string
-	// Run is a shell script, which sees Env.
-	Run string
-	Env []Variable
+	// Source names where that comes from, as for a Mount.
+	Source string
+	// Owned says that the step gives its files an owner or a mode, as COPY --chown does.
+	Owned bool
+	// Run is a shell script, which sees Env and starts in WorkDir.
+	Run     string
+	Env     []Variable
+	WorkDir string
 }
 
 // A Mount is a volume at a path.
@@ -71,9 +83,13 @@ type Mount struct {
 	At Word
 	// Volume names it among the containers of a pod.
 	Volume string
+	// SubPath is the part of the volume that is mounted. It matters where containers write to the volume.
+	SubPath string
 	// Files are by their path below At. A mount of a single file has it under ".".
 	Files map[string]File
 	// Unknown says that it may hold other files too, as a persistent volume does.
-	Unknown  bool
+	Unknown bool
+	// Source names where those come from, such as a claim. It is only compared, to tell that they changed.
+	Source   string
 	ReadOnly bool
 }

@@ -4,21 +4,36 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
 )
 
 // A Started is a container at the moment when nginx reads its config.
 type Started struct {
 	Spec Spec
-	// Config has the container's files as its Files, and places in the source as its positions.
+	// Config has the container's files as its Files, and places in the source as its positions. The
+	// directives of the image's own files are at Spec.Image.Pos.
 	Config *syntax.Config
 	// Version is that of the image, or zero if the image does not say.
 	Version catalog.Version
-	// Findings are those of starting and of reading the config. It is not validated.
+	// Findings are those of starting and of reading the config. It is not validated. An error among them
+	// says that nginx does not start.
 	Findings []finding.Finding
+	// Faults do not keep nginx from starting, but it starts with another config than was meant.
+	Faults []finding.Finding
 	// Gaps say why the config may not be the one that nginx reads.
 	Gaps []Gap
 	// Secrets are the secret values that the config holds.
 	Secrets []string
+
+	// User is who starts nginx. Where the image decides, it is at the image's line.
+	User Word
+	Root Answer
+	// Defaults are zero if the image is not known.
+	Defaults Defaults
+	// Inputs are the mounted and copied files that the config is made from, templates among them.
+	Inputs []Input
+	// Reloads says that a command of this container makes nginx read its config again.
+	Reloads bool
 }
 
 // A Gap is something that shapes a config, and that could not be followed.
@@ -27,6 +42,56 @@ type Gap struct {
 	// Digest covers all that it may depend on. Two configs are alike only if their digests are.
 	Digest [32]byte
 }
+
+// Defaults are the paths that are built into an nginx.
+type Defaults struct {
+	// Prefix is where relative paths start, but for those of includes, certificates and password files.
+	Prefix string
+	// Paths are by the directive that replaces each: "pid", "error_log", "access_log", "proxy_temp_path" and
+	// the four others like it.
+	Paths map[string]string
+}
+
+// An Input is a file that a mount or a layer supplies.
+type Input struct {
+	// Path is where the container has it.
+	Path string
+	File File
+	// Mount is nil for a file of a layer. It may be one of an init container.
+	Mount *Mount
+	// Live says that nginx reads the file itself, and not a copy that was made at the start.
+	Live bool
+}
+
+// An Answer is to a question that the repository may leave open.
+type Answer int
+
+// The answers.
+const (
+	Maybe Answer = iota
+	Yes
+	No
+)
+
+// A Fact is an Answer about a path, with what decides it.
+type Fact struct {
+	Answer Answer
+	// At is the line that decides: a mount, Spec.ReadOnlyRoot, the user or the image.
+	At source.Pos
+	// Mount is the one that the path lies in, or nil.
+	Mount *Mount
+}
+
+// Stock reports whether the config is the image's own, with nothing added.
+func (s *Started) Stock() bool { return len(s.Inputs) == 0 && len(s.Gaps) == 0 }
+
+// Exists says whether there is a file or folder at an absolute path when nginx starts.
+func (s *Started) Exists(string) Fact { return Fact{} }
+
+// Writable says whether User may write the file at an absolute path or, if there is none, make it. For a
+// folder, it says whether files may be made in it. Links are followed, so a log that leads to /dev/stdout
+// is writable. It does not say whether the folder above exists.
+func (s *Started) Writable(string) Fact { return Fact{} }
 
 // Start gives the nginx of a container, or nil if it runs none.
 func Start(Spec) *Started { return nil }

@@ -3,7 +3,8 @@
 // Parse splits a file into words exactly as nginx does, and reports each syntax error at the line
 // that nginx would name. Load also follows includes, and supplies what a repository usually leaves
 // out: the main file around a fragment, and the files that come with nginx. Neither panics or reads
-// outside the tree, and both give a tree even for a broken config.
+// outside the tree, and both give a tree even for a broken config. LoadSystem is Load for the files
+// of a container, where no path has to be guessed.
 //
 // The package knows only the few directives that shape a config. Whether a directive exists, and is
 // allowed where it stands with the arguments that it has, is for the validate package to say.

@@ -34,7 +34,7 @@ func parseDump(file, text string) *dump {
 	endSection := func() {
 		if name != "" {
 			section := &File{name: name}
-			section.Directives, section.Findings = parseText(file, body.String(), d.lines[name]+1)
+			section.Directives, section.Findings = parseText(file, body.String(), d.lines[name]+1, nil)
 			d.sections[name] = section
 			if d.main == nil {
 				d.main, d.dir = section, path.Dir(name)

@@ -39,6 +39,17 @@ type resolution struct {
 	assumption string
 }
 
+// names gives the files of the tree among the items.
+func (r resolution) names() []string {
+	var names []string
+	for _, item := range r.items {
+		if item.file != nil && item.name != "" {
+			names = append(names, item.name)
+		}
+	}
+	return names
+}
+
 func unread(name string, err error) resolution {
 	return resolution{items: []included{{name: name, err: err}}}
 }
@@ -76,6 +87,8 @@ func (l *loader) lookUp(written string) resolution {
 	switch {
 	case strings.Contains(written, "$") && !l.hasLiterally(written):
 		return unread(written, errPlaceholder)
+	case l.reader.system != nil:
+		return l.lookUpExactly(written)
 	case isGlob(written):
 		return l.lookUpGlob(written)
 	}
@@ -206,5 +219,5 @@ func (in included) isInstalledModule() bool {
 	if link, ok := errors.AsType[*source.OutsideError](in.err); ok {
 		return strings.Contains(link.Link, "modules") || strings.Contains(link.Target, "modules")
 	}
-	return errors.Is(in.err, errOutside)
+	return errors.Is(in.err, errOutside) || errors.Is(in.err, errUnlisted) && strings.Contains(in.name, "modules")
 }

@@ -89,6 +89,7 @@ type loader struct {
 	// emptyGlobs holds the absolute globs that matched nothing.
 	emptyGlobs                 []*Directive
 	sources, included, globbed map[string]bool
+	includes                   []Include
 	findings                   []finding.Finding
 }
 
@@ -111,19 +112,19 @@ func (l *loader) load(scope Scope, names []string) (*Config, []finding.Finding) 
 	if l.dump != nil && !l.halted {
 		l.reportUnusedSections(names[0])
 	}
+	return l.config(directives), l.findings
+}
+
+func (l *loader) config(directives []*Directive) *Config {
 	return &Config{
 		Directives: directives, Fragment: l.layout.fragment, Files: l.layout.Files,
-		Sources: sorted(l.sources), Included: sorted(l.included), Globbed: sorted(l.globbed),
-	}, l.findings
+		Sources: sorted(l.sources), Included: sorted(l.included), Globbed: sorted(l.globbed), Includes: l.includes,
+	}
 }
 
 func sorted(set map[string]bool) []string { return slices.Sorted(maps.Keys(set)) }
 
 func (l *loader) spliceRoots(scope Scope, names []string) []*Directive {
-	in := inBlock
-	if scope == ScopeMain || scope == ScopeBesideHTTP {
-		in = inMain
-	}
 	var out spliced
 	for _, name := range names {
 		at := source.Pos{File: name, Line: 1}
@@ -140,7 +141,7 @@ func (l *loader) spliceRoots(scope Scope, names []string) []*Directive {
 		if !l.layout.fragment {
 			l.dump = root.file.dump
 		}
-		l.extend(&out, l.spliceFile(root.file, in, 0, at), at)
+		l.extend(&out, l.spliceFile(root.file, scope.block(), 0, at), at)
 	}
 	if l.halted { // Nothing of what was read can be trusted to be whole.
 		at := source.Pos{File: names[0], Line: 1}
@@ -169,7 +170,7 @@ func (l *loader) spliceWithDeployedServers(names []string) []*Directive {
 		})
 	}
 	clear(l.spliced)
-	l.findings, l.work = nil, 0
+	l.findings, l.includes, l.work = nil, nil, 0
 	return l.spliceRoots(ScopeMain, names)
 }
 
@@ -193,13 +194,12 @@ func hasServer(directives []*Directive) bool {
 
 // reportUnusedSections keeps a part of a dump from being lost in silence.
 func (l *loader) reportUnusedSections(file string) {
+	used := map[*File]bool{l.dump.main: true}
+	for key := range l.spliced {
+		used[key.file] = true
+	}
 	for name, section := range l.dump.sections {
-		used := section == l.dump.main || len(section.Directives) == 0
-		for _, in := range []within{inMain, inBlock, inTable} {
-			_, ok := l.spliced[spliceKey{section, in}]
-			used = used || ok
-		}
-		if !used {
+		if !used[section] && len(section.Directives) > 0 {
 			l.findings = append(l.findings, finding.Finding{
 				Rule: RuleMissingInclude, Severity: finding.Warning, Pos: source.Pos{File: file, Line: l.dump.lines[name]},
 				Message: fmt.Sprintf("no include in the dump names %q, so it was not read", name),
@@ -234,7 +234,7 @@ func (l *loader) imageDefaults(directives []*Directive, at source.Pos) []*Direct
 	var defaults []*Directive
 	types := &Directive{Name: "include", Args: []string{"mime.types"}, Pos: at, End: at}
 	if name := path.Join(l.layout.Dir, "mime.types"); !l.sources[name] {
-		defaults = l.include(types, inBlock, 1).directives
+		defaults = l.include(types, inHTTP, 1).directives
 	}
 	if !slices.ContainsFunc(directives, func(d *Directive) bool { return d.Name == "default_type" }) {
 		defaults = append(defaults, &Directive{Name: "default_type", Args: []string{"application/octet-stream"}, Pos: at, End: at})

@@ -16,17 +16,19 @@ func Parse(file string, data []byte) ([]*Directive, []finding.Finding) {
 		return nil, []finding.Finding{tooLarge(source.Pos{File: file, Line: 1}, file)}
 	}
 	text, findings := decode(file, data)
-	directives, more := parseText(file, text, 1)
+	directives, more := parseText(file, text, 1, nil)
 	return directives, append(findings, more...)
 }
 
 // parseText reads text that starts on the given line of file. The first pass makes no guesses, so
-// a file that nginx can split into directives is always split as nginx does it.
-func parseText(file, text string, line int) ([]*Directive, []finding.Finding) {
+// a file that nginx can split into directives is always split as nginx does it. If origin is
+// not nil, the lines that messages name are those that it gives.
+func parseText(file, text string, line int, origin *source.Text) ([]*Directive, []finding.Finding) {
 	p := newParser(file, text, line)
 	directives := p.block(nil, 0)
 	if p.stopped && !p.overLimit {
 		p = newParser(file, text, line)
+		p.origin = origin
 		p.recovering, p.spareBraces = true, strings.Count(text, "{")-strings.Count(text, "}")
 		directives = p.block(nil, 0)
 	}
@@ -35,6 +37,7 @@ func parseText(file, text string, line int) ([]*Directive, []finding.Finding) {
 
 type parser struct {
 	file, text string
+	origin     *source.Text
 	// i is the offset of the next byte, which is on line. That line starts at lineStart.
 	i, line, lineStart int
 
@@ -147,7 +150,7 @@ func (p *parser) closeBlock(d, parent *Directive) bool {
 	switch {
 	case d != nil:
 		if !d.Recovered {
-			p.fail(RuleSyntax, at, `unexpected "}"`, missingSemicolon(d))
+			p.fail(RuleSyntax, at, `unexpected "}"`, p.missingSemicolon(d))
 		}
 		d.Recovered = true
 	case parent == nil:
@@ -167,7 +170,7 @@ func (p *parser) endOfFile(d, parent *Directive) {
 	switch {
 	case d != nil && !d.Recovered:
 		d.Recovered = true
-		p.fail(RuleSyntax, p.pos(), `unexpected end of file, expecting ";" or "}"`, missingSemicolon(d))
+		p.fail(RuleSyntax, p.pos(), `unexpected end of file, expecting ";" or "}"`, p.missingSemicolon(d))
 		if parent != nil {
 			p.fail(RuleBraces, p.pos(), `unexpected end of file, expecting "}"`, p.missingBraceHint(parent))
 		}

@@ -22,6 +22,8 @@ var (
 // include it and however often. It is safe for concurrent use.
 type Reader struct {
 	fsys fs.FS
+	// system is fsys, if that is the file system of a container.
+	system System
 
 	mu    sync.Mutex
 	files map[string]func() (*File, error)
@@ -62,6 +64,9 @@ func (r *Reader) File(name string) (*File, error) {
 }
 
 func (r *Reader) parse(name string) (*File, error) {
+	if r.system != nil {
+		return r.parseExactly(name)
+	}
 	data, err := r.read(name)
 	if err != nil {
 		return nil, source.Cause(err)
@@ -71,7 +76,7 @@ func (r *Reader) parse(name string) (*File, error) {
 		// The encoding of a dump is that of the shell that saved it. nginx never saw it.
 		return &File{name: name, Directives: d.main.Directives, Findings: d.main.Findings, dump: d}, nil
 	}
-	directives, more := parseText(name, text, 1)
+	directives, more := parseText(name, text, 1, nil)
 	return &File{name: name, Directives: directives, Findings: append(findings, more...), Link: linkText(text)}, nil
 }
 

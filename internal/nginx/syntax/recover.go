@@ -29,7 +29,7 @@ func (p *parser) badQuote(quote byte, end int) {
 	unclosed := end == len(p.text) || end > start+len(line) && (plausible || p.text[end-1] == ' ')
 	fix := fmt.Sprintf(`put a space or ";" after the string, or write a quote inside it as \%c`, quote)
 	if unclosed {
-		fix = fmt.Sprintf("close the string that starts on line %d with %c", p.line, quote)
+		fix = fmt.Sprintf("close the string that starts on line %d with %c", p.sourceLine(p.line), quote)
 	}
 	switch {
 	case p.overflows(start, end):
@@ -162,18 +162,26 @@ func (p *parser) noteIndent(block *Directive, at source.Pos) {
 
 func (p *parser) missingBraceHint(innermost *Directive) string {
 	block := cmp.Or(p.suspect, innermost)
-	return fmt.Sprintf(`add a "}": by the indentation, the %s block on line %d is not closed`, excerpt(block.Name), block.Pos.Line)
+	return fmt.Sprintf(`add a "}": by the indentation, the %s block on line %d is not closed`, excerpt(block.Name), p.sourceLine(block.Pos.Line))
 }
 
 func (p *parser) extraBraceHint() string {
 	if p.suspect == nil {
 		return `remove it, or add the "{" that it should close`
 	}
-	return fmt.Sprintf(`remove a "}" or add a "{": by the indentation, the %s block on line %d is closed too early`, excerpt(p.suspect.Name), p.suspect.Pos.Line)
+	return fmt.Sprintf(`remove a "}" or add a "{": by the indentation, the %s block on line %d is closed too early`, excerpt(p.suspect.Name), p.sourceLine(p.suspect.Pos.Line))
 }
 
-func missingSemicolon(d *Directive) string {
-	return fmt.Sprintf(`end %s on line %d with ";"`, excerpt(d.Name), d.Pos.Line)
+func (p *parser) missingSemicolon(d *Directive) string {
+	return fmt.Sprintf(`end %s on line %d with ";"`, excerpt(d.Name), p.sourceLine(d.Pos.Line))
+}
+
+// sourceLine gives the number that a line of the text has where a person would edit it.
+func (p *parser) sourceLine(line int) int {
+	if p.origin == nil {
+		return line
+	}
+	return p.origin.Locate(line, 0).Line
 }
 
 // excerpt quotes the start of a word for a message.

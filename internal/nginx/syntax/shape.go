@@ -22,6 +22,23 @@ const (
 	ScopeStream
 )
 
+// block names the block that the directives of a file of this scope stand in.
+func (s Scope) block() within {
+	switch s {
+	case ScopeMain, ScopeBesideHTTP:
+		return inMain
+	case ScopeServer:
+		return "server"
+	case ScopeLocation:
+		return "location"
+	case ScopeUpstream:
+		return "upstream"
+	case ScopeStream:
+		return "stream"
+	}
+	return inHTTP
+}
+
 // ScopeOf tells from the top level of a file where it belongs.
 func ScopeOf(directives []*Directive) Scope {
 	has := func(names ...string) bool {

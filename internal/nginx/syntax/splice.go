@@ -10,14 +10,15 @@ import (
 	"github.com/ngxproof/ngxproof/internal/source"
 )
 
-// A within is the kind of block that is being spliced, as far as includes care.
-type within int
+// A within is the name of the block that is being spliced.
+type within string
 
 const (
-	inMain within = iota
-	inBlock
-	inTable
+	inMain within = "main"
+	inHTTP within = "http"
 )
+
+func (in within) isTable() bool { return IsTable(string(in)) }
 
 // A spliced is a list of directives with their includes followed, and its measure.
 type spliced struct {
@@ -51,7 +52,7 @@ func (l *loader) splice(block []*Directive, in within, depth int) spliced {
 			return spliced{}
 		case d.Name == "include" && len(d.Args) == 1 && !d.HasBlock && !d.Recovered:
 			part = l.include(d, in, depth)
-		case in != inTable && standsForDirectives(d):
+		case !in.isTable() && standsForDirectives(d):
 			part = l.unfilled(d)
 		default:
 			part = l.spliceBlock(d, depth)
@@ -89,11 +90,7 @@ func (l *loader) spliceBlock(d *Directive, depth int) spliced {
 		out.count += len(d.Block)
 		return out
 	}
-	in := inBlock
-	if IsTable(d.Name) {
-		in = inTable
-	}
-	inner := l.splice(d.Block, in, depth+1)
+	inner := l.splice(d.Block, within(d.Name), depth+1)
 	inner.height++
 	out.grow(inner)
 	if !slices.Equal(inner.directives, d.Block) {
@@ -130,8 +127,11 @@ func (l *loader) include(d *Directive, in within, depth int) spliced {
 	if r.assumption != "" {
 		l.findings = append(l.findings, finding.Finding{Rule: RuleAssumed, Severity: finding.Info, Pos: d.End, Message: r.assumption})
 	}
-	if len(r.items) == 0 && in == inBlock && path.IsAbs(d.Args[0]) {
+	if len(r.items) == 0 && in != inMain && !in.isTable() && path.IsAbs(d.Args[0]) {
 		l.emptyGlobs = append(l.emptyGlobs, d)
+	}
+	if d.Pos.Line > 0 {
+		l.includes = append(l.includes, Include{At: d.Pos, Path: d.Args[0], In: string(in), Files: r.names()})
 	}
 	var out spliced
 	cycle := false
@@ -145,7 +145,7 @@ func (l *loader) include(d *Directive, in within, depth int) spliced {
 		case in == inMain && isGlob(d.Args[0]) && item.isInstalledModule():
 			continue
 		case item.err != nil:
-			l.findings = append(l.findings, item.finding(d.End))
+			l.findings = append(l.findings, l.refusal(item, d.End))
 		case !slices.Contains(l.stack, item.file):
 			part = l.spliceFile(item.file, in, depth, d.End)
 		case !cycle:

@@ -25,6 +25,18 @@ func stockFile(written string) []*Directive {
 	return nil
 }
 
+// StockText gives the text of a file that comes with nginx or with Debian's package, by its path below
+// the folder of nginx.conf.
+func StockText(name string) string { return stockTexts()[name] }
+
+var stockTexts = sync.OnceValue(func() map[string]string {
+	texts := map[string]string{}
+	for name, directives := range stockFiles() {
+		texts[name] = string(Format(directives))
+	}
+	return texts
+})
+
 // placed copies stock directives to the position of the include that names them, which is the
 // nearest thing that a person can edit.
 func placed(directives []*Directive, include *Directive) []*Directive {

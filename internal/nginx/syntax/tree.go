@@ -35,9 +35,22 @@ type Config struct {
 	Fragment bool
 	// Files is where the config's paths lead.
 	Files Files
-	// Sources names the files of the tree that were read, links among them. Included names those
+	// Sources names the files of Files.FS that were read, links among them. Included names those
 	// that an include led to, and Globbed the folders that a glob searched. All are sorted.
 	Sources, Included, Globbed []string
+	// Includes lists the includes that were followed, in the order read. One in a file that is itself
+	// included in several places is listed once for each kind of block.
+	Includes []Include
+}
+
+// An Include is one include directive, and what it led to.
+type Include struct {
+	At source.Pos
+	// Path is as it is written, and In names the block around it: "main", "http", "location".
+	Path, In string
+	// Files are names in Config.Files.FS, in order. Stock files that the tree lacks, the sections of a
+	// dump and what could not be read are not among them.
+	Files []string
 }
 
 // Files maps the paths that a config names onto a source tree.
@@ -51,6 +64,16 @@ type Files struct {
 
 // A Mount says that the absolute folder At, such as /etc/nginx, is the folder Dir of the tree.
 type Mount struct{ At, Dir string }
+
+// Origin gives the place in the source that a line of a file of FS comes from.
+func (f Files) Origin(name string, line int) source.Pos {
+	if system, ok := f.FS.(System); ok {
+		if text, err := system.Text(name); err == nil {
+			return text.Locate(line, 0)
+		}
+	}
+	return source.Pos{File: name, Line: line}
+}
 
 // Resolve gives the name in FS of a path as a config writes it. It reports false for a path that
 // lies outside the tree. The file need not exist.
