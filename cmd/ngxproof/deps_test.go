@@ -27,7 +27,7 @@ const order = `
 	contract image
 	nginx/sandbox nginx/sandbox/printer nginx/sandbox/keeper nginx/sandbox/stub nginx/sandbox/stage
 	nginx/diff nginx/explore nginx/eval nginx/model nginx/term
-	nginx/validate nginx/arg nginx/catalog nginx/syntax
+	nginx/likeness nginx/validate nginx/arg nginx/catalog nginx/syntax
 	strset strset/pcre
 	cache finding traffic yamlfile source
 `

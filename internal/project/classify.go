@@ -9,6 +9,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/likeness"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
@@ -80,7 +81,7 @@ func classify(tree *source.Tree, reader *syntax.Reader, name string) *candidate 
 
 // isMainByName reports whether a file called nginx.conf is a target although it does not look like one.
 func isMainByName(file *syntax.File, r role) bool {
-	return r < servers && !finding.HasRule(file.Findings, syntax.RuleTemplate) && likeness(file.Directives) > clearlyForeign
+	return r < servers && !finding.HasRule(file.Findings, syntax.RuleTemplate) && likeness.Of(file.Directives) > likeness.ClearlyForeign
 }
 
 // startsLikeNginx judges a file by its head. A file that is named like a config only must not be
@@ -97,15 +98,10 @@ func startsLikeNginx(fsys fs.FS, name string, named bool) bool {
 	}
 	if named {
 		directives, _ := syntax.Parse(name, head)
-		return likeness(directives) > clearlyForeign
+		return likeness.Of(directives) > likeness.ClearlyForeign
 	}
 	word, dump := syntax.FirstWord(head)
-	return dump || isKnown(word)
-}
-
-func isKnown(name string) bool {
-	_, ok := catalog.Lookup(name, catalog.Anywhere)
-	return ok
+	return dump || likeness.IsDirective(word)
 }
 
 func roleOf(file *syntax.File) role {
@@ -114,7 +110,7 @@ func roleOf(file *syntax.File) role {
 	switch {
 	case file.IsDump():
 		return whole
-	case finding.HasRule(file.Findings, syntax.RuleTemplate), likeness(directives) < 0:
+	case finding.HasRule(file.Findings, syntax.RuleTemplate), likeness.Of(directives) < 0:
 		return foreign
 	case len(directives) == 0 && !broken && finding.HasRule(file.Findings, syntax.RuleEncoding):
 		return unreadable // Lone carriage returns have made it one long comment.
@@ -144,13 +140,13 @@ func isTopBlock(d *syntax.Directive, broken bool) bool {
 		return false
 	}
 	// Without its "{", the name runs on into the next line.
-	return d.HasBlock && len(d.Args) == 0 || broken && (len(d.Args) == 0 || d.End.Line > d.Pos.Line || !d.HasBlock && isKnown(d.Args[0]))
+	return d.HasBlock && len(d.Args) == 0 || broken && (len(d.Args) == 0 || d.End.Line > d.Pos.Line || !d.HasBlock && likeness.IsDirective(d.Args[0]))
 }
 
 // isServer also recognises a server whose "{" is missing, or whose name is misspelt.
 func isServer(d *syntax.Directive, broken bool) bool {
 	if d.Name == "server" {
-		return d.HasBlock && (!broken || has(d.Block, "listen", "server_name", "location")) || broken && (len(d.Args) == 0 || isKnown(d.Args[0]))
+		return d.HasBlock && (!broken || has(d.Block, "listen", "server_name", "location")) || broken && (len(d.Args) == 0 || likeness.IsDirective(d.Args[0]))
 	}
 	return d.HasBlock && !syntax.IsTable(d.Name) && d.Name != "location" && d.Name != "if" && has(d.Block, "listen", "server_name")
 }
@@ -165,7 +161,7 @@ func lostItsServer(file *syntax.File) bool {
 
 func isDefinition(d *syntax.Directive) bool {
 	_, inServer := catalog.Lookup(d.Name, catalog.Server)
-	return isKnown(d.Name) && !inServer && d.Name != "server"
+	return likeness.IsDirective(d.Name) && !inServer && d.Name != "server"
 }
 
 func has(directives []*syntax.Directive, names ...string) bool {
@@ -176,6 +172,6 @@ func has(directives []*syntax.Directive, names ...string) bool {
 func fits(directives []*syntax.Directive, in catalog.Context) bool {
 	return !slices.ContainsFunc(directives, func(d *syntax.Directive) bool {
 		spec, ok := catalog.Lookup(d.Name, in)
-		return isKnown(d.Name) && (!ok || d.Name == "server" && spec.Block != d.HasBlock)
+		return likeness.IsDirective(d.Name) && (!ok || d.Name == "server" && spec.Block != d.HasBlock)
 	})
 }

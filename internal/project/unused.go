@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ngxproof/ngxproof/internal/nginx/likeness"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 )
 
@@ -47,7 +48,7 @@ func contents(fsys fs.FS, name string) []byte {
 func hasDirective(data []byte) bool {
 	for line := range bytes.Lines(data) {
 		words := strings.Fields(string(line))
-		if len(words) > 0 && isKnown(strings.TrimSuffix(words[0], ";")) && (bytes.ContainsRune(line, ';') || words[len(words)-1] == "{") {
+		if len(words) > 0 && likeness.IsDirective(strings.TrimSuffix(words[0], ";")) && (bytes.ContainsRune(line, ';') || words[len(words)-1] == "{") {
 			return true
 		}
 	}

@@ -1,22 +1,25 @@
-package project
+// Package likeness weighs whether a text is a config of nginx or of another program. It goes by the
+// words alone, so a file with a slip in it still counts.
+package likeness
 
 import (
 	"slices"
 	"strings"
 
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 )
 
 const (
-	// clearlyForeign is a likeness that no single slip gives a config of nginx.
-	clearlyForeign = -2
+	// ClearlyForeign is a likeness that no single slip gives a config of nginx.
+	ClearlyForeign = -2
 	// decisive is a likeness, either way, after which the rest of a file need not be weighed.
 	decisive = 50
 )
 
-// likeness is negative for a file that reads more like another program's than like nginx's. Many
+// Of is negative for a file that reads more like another program's than like nginx's. Many
 // programs have blocks called server or http, so it is the words in them that decide.
-func likeness(directives []*syntax.Directive) int {
+func Of(directives []*syntax.Directive) int {
 	total := 0
 	var weigh func([]*syntax.Directive)
 	weigh = func(block []*syntax.Directive) {
@@ -38,21 +41,23 @@ func likeness(directives []*syntax.Directive) int {
 func evidence(d *syntax.Directive) int {
 	key, assigns := assignment(d)
 	switch {
-	case assigns && isKnown(key) && !d.Recovered:
+	case assigns && IsDirective(key) && !d.Recovered:
 		return 0 // "listen = 80;" is a slip.
 	case assigns, strings.HasPrefix(d.Name, "<"), strings.HasPrefix(d.Name, "["):
 		return -6
 	case d.Recovered && !d.HasBlock && d.End.Line > d.Pos.Line+2:
 		return -2 // Line after line without a ";".
-	case isKnown(d.Name):
+	case IsDirective(d.Name):
 		return 2
 	case !d.HasBlock && !d.Recovered:
 		return 0 // It may be a third-party module's.
-	case d.Name == "", has(d.Block, "listen", "server_name"):
+	case d.Name == "", slices.ContainsFunc(d.Block, marksServer):
 		return 0
 	}
 	return -1
 }
+
+func marksServer(d *syntax.Directive) bool { return d.Name == "listen" || d.Name == "server_name" }
 
 // assignment recognises "key = value", "key=value", "key: value" and "key => value".
 func assignment(d *syntax.Directive) (key string, ok bool) {
@@ -63,4 +68,10 @@ func assignment(d *syntax.Directive) (key string, ok bool) {
 		return key, key != "" && !d.HasBlock && (d.Recovered || len(d.Args) == 0)
 	}
 	return strings.CutSuffix(d.Name, ":")
+}
+
+// IsDirective reports whether nginx has a directive of a name, in any block.
+func IsDirective(name string) bool {
+	_, ok := catalog.Lookup(name, catalog.Anywhere)
+	return ok
 }
