@@ -67,6 +67,13 @@ func (r *request) skipUnless(goOn bool) bool {
 	return r.effect.Skipped
 }
 
+// Locate gives the location that a server chooses for a URI, or none. It reports false if a regex cannot be run.
+func Locate(m *model.Config, s *model.Server, uri string) (model.Match, bool) {
+	r := &request{run: &run{model: m, vars: map[string]term.Value{}}, uri: term.Text(uri)}
+	found := r.search(&s.Locations)
+	return found, r.effect.Doubts == nil
+}
+
 // search finds the location of the URI. It gives none if no location matches.
 func (r *request) search(ls *model.Locations) model.Match {
 	found := r.searchFinal(ls)

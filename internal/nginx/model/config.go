@@ -51,6 +51,7 @@ type Config struct {
 	Folders []string
 
 	placeholders map[*syntax.Directive]*Doubt
+	derived      sync.Map
 }
 
 // A Section is a part of the config that can only be compared as a whole.
