@@ -4,6 +4,7 @@ package dialect
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/container"
@@ -32,6 +33,10 @@ type Instance struct {
 	// Pod and PodContainer are nil outside Kubernetes.
 	Pod          *kube.Pod
 	PodContainer *kube.Node
+	// Service is nil outside Compose.
+	Service *Service
+	// Published are the ports of Services, or of Compose, that lead to its container.
+	Published []Port
 }
 
 // New validates a config that has been read. The zero version stands for the newest.
@@ -43,13 +48,43 @@ func New(cfg *syntax.Config, reading []finding.Finding, version catalog.Version)
 	}
 }
 
-// Start gives the nginx of a container, or nil if it runs none. The zero version stands for the image's.
-func Start(spec container.Spec, version catalog.Version) *Instance {
-	started := container.Start(spec)
+// Options are what the user says of all containers.
+type Options struct {
+	// Version is the release of nginx. The zero version stands for that of each image.
+	Version catalog.Version
+	// Variables stand in for what the deploying shell, a pipeline or an unseen Secret sets.
+	Variables []container.Variable
+}
+
+// supply gives a container the variables that it does not set, or sets to what is not known.
+func (o Options) supply(spec container.Spec) container.Spec {
+	own := spec.Env
+	for _, given := range o.Variables {
+		var last *container.Variable
+		for i := range own {
+			if own[i].Name == given.Name {
+				last = &own[i]
+			}
+		}
+		if last == nil || last.Unknown {
+			given.Secret = given.Secret || last != nil && last.Secret
+			spec.Env = append(slices.Clip(spec.Env), given)
+		}
+	}
+	spec.Init = slices.Clone(spec.Init)
+	for i, init := range spec.Init {
+		spec.Init[i] = o.supply(init)
+	}
+	return spec
+}
+
+// Start gives the nginx of a container, or nil if it runs none.
+func Start(spec container.Spec, opts Options) *Instance {
+	started := container.Start(opts.supply(spec))
 	if started == nil {
 		return nil
 	}
-	in := New(started.Config, started.Findings, cmp.Or(version, started.Version))
+	in := New(started.Config, started.Findings, cmp.Or(opts.Version, started.Version))
 	in.Name, in.Container = spec.Name, started
 	return in
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
-	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
 
@@ -27,8 +26,6 @@ type Spec struct {
 	Files []string
 	// EnvFile takes the place of the .env beside the first Compose file.
 	EnvFile string
-	// Variables are those of the shell that runs Compose, or the arguments of a build.
-	Variables map[string]string
 }
 
 // A Result is what a Spec comes to.
@@ -45,7 +42,7 @@ type Result struct {
 // Find gives the Dockerfiles and Compose projects among the files of a tree that may run nginx.
 func Find(repo *source.Repo, files []string) []Spec { return nil }
 
-// Load reads a Spec. The zero version stands for that of each image.
-func Load(ctx context.Context, repo *source.Repo, spec Spec, version catalog.Version) Result {
+// Load reads a Spec. The variables of opts are those of the shell that runs Compose, and the arguments of a build.
+func Load(ctx context.Context, repo *source.Repo, spec Spec, opts dialect.Options) Result {
 	return Result{}
 }
