@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/container"
+	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
@@ -125,19 +126,13 @@ func (k kubelet) mount(c, m *kube.Node, env *environment) container.Mount {
 	switch absent := subPath != "" && len(mount.Files) == 0; {
 	case isFile:
 		mount.Unknown = false
-	case absent && (v.Projected || mount.Unknown || !sure) && looksLikeFile(mount.At.Text):
+	case absent && (v.Projected || mount.Unknown || !sure) && dialect.LooksLikeFile(mount.At.Text):
 		file := container.File{Text: source.Text{Data: describe(volume) + subPath}, Pos: mount.At.Pos, Unknown: true}
 		mount.Files, mount.Unknown = map[string]container.File{".": file}, false
 	case absent && (v.Projected || !sure):
 		mount.Unknown = true
 	}
 	return mount
-}
-
-// looksLikeFile tells by its name whether a path, of which nothing else is known, is meant for a file.
-func looksLikeFile(name string) bool {
-	extension := path.Ext(strings.TrimPrefix(path.Base(name), "."))
-	return extension != "" && extension != ".d"
 }
 
 // othersWrite reports whether a container that runs beside c can write to a volume.
