@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"path"
 	"path/filepath"
@@ -25,8 +26,8 @@ type Repo struct {
 	// inner is the folder and outer the top. The top is opened only if a name or a link needs it.
 	inner fs.FS
 	outer func() (fs.FS, error)
-	// linksLeave lets a link in the folder lead to the rest of the repository.
-	linksLeave bool
+	// inGit says that the top is that of a git work tree.
+	inGit bool
 }
 
 // NewRepo gives the folder dir of a repository.
@@ -41,7 +42,7 @@ func (t *Tree) surround(dir string, open func(top string) (fs.ReadLinkFS, func()
 	}
 	top, inGit := topOf(dir)
 	below, _ := filepath.Rel(top, dir) // Both are absolute.
-	t.Repo = &Repo{dir: filepath.ToSlash(below), inner: t.FS, linksLeave: inGit && top != dir}
+	t.Repo = &Repo{dir: filepath.ToSlash(below), inner: t.FS, inGit: inGit}
 	closeTop := func() error { return nil }
 	t.closers = append(t.closers, func() error { return closeTop() })
 	t.Repo.outer = sync.OnceValues(func() (fs.FS, error) {
@@ -69,6 +70,17 @@ func topOf(dir string) (top string, inGit bool) {
 // this machine, so it belongs in no output.
 func (r *Repo) Dir() string { return r.dir }
 
+// Ancestors gives the folder and, in a git work tree, each one above it: its name, and the path from
+// there to the folder.
+func (r *Repo) Ancestors() iter.Seq2[string, string] {
+	return func(yield func(name, below string) bool) {
+		name, below := ".", "."
+		for dir := r.dir; yield(name, below) && r.inGit && dir != "."; dir = path.Dir(dir) {
+			name, below = path.Join(name, ".."), path.Join(path.Base(dir), below)
+		}
+	}
+}
+
 // Join is path.Join that gives each file one name: from overlays/prod, "../prod/x" is "x".
 func (r *Repo) Join(elem ...string) string {
 	name := path.Join(elem...)
@@ -93,7 +105,7 @@ func reach[T any](r *Repo, op, name string, do func(fs.FS, string) (T, error)) (
 	}
 	if r.inner != nil && name != ".." && !strings.HasPrefix(name, "../") {
 		result, err = do(r.inner, name)
-		if _, leaves := errors.AsType[*OutsideError](err); !leaves || !r.linksLeave {
+		if _, leaves := errors.AsType[*OutsideError](err); !leaves || !r.inGit || r.dir == "." {
 			return result, err
 		}
 	}
