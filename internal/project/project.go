@@ -1,9 +1,9 @@
-// Package project finds the targets of a source tree, and loads and validates each of them.
+// Package project finds the targets of a source tree, and loads each of them.
 //
-// It needs no configuration: a file is nginx's if it reads like nginx's, whatever its name. A file
-// with a syntax error is still found, so that its error is reported. The same tree always gives the
-// same targets in the same order, and a target keeps its name while its files are edited.
-// docs/reading.md gives the rules.
+// It needs no configuration: a file is nginx's, or a manifest, if it reads like one, whatever its name.
+// A file with a syntax error is still found, so that its error is reported. The same tree always gives
+// the same targets in the same order, and a target keeps its name while its files are edited.
+// docs/targets.md gives the rules.
 package project
 
 import (
@@ -12,35 +12,51 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"runtime"
 	"slices"
+	"strings"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/config"
 	"github.com/ngxproof/ngxproof/internal/kube"
-	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/redact"
+	"github.com/ngxproof/ngxproof/internal/render"
+	"github.com/ngxproof/ngxproof/internal/render/job"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
-// Options narrow and tune Load. The zero value takes every target, for the newest nginx.
+// Options narrow and tune Load. The zero value takes every target, and renders in this process, offline.
 type Options struct {
-	// Target is a glob, as for path.Match, that the name of a target must match.
-	Target  string
-	Version catalog.Version
+	// Target is the name of a target, or a glob that the names of targets must match.
+	Target string
+	// Environment keeps only the targets that ngxproof.yaml lists under it.
+	Environment string
+	// Settings take the place of those of ngxproof.yaml.
+	config.Settings
+	// Chart is given to each chart.
+	Chart Chart
+	Pool  *render.Pool
+}
+
+// Chart holds what Helm's command line says about a release.
+type Chart struct {
+	Values                           []job.Values
+	Set                              []string
+	Release, Namespace, PostRenderer string
 }
 
 // A Project is what was found in one tree.
 type Project struct {
 	// Targets are those that the options select, in order of name.
 	Targets []*target.Target
-	FS      fs.FS
-	Repo    *source.Repo
-	// Known holds the objects of all targets.
+	// Others are the folders of the targets that they leave out.
+	Others []string
+	FS     fs.FS
+	Repo   *source.Repo
+	Config *config.Config
+	// Known holds the objects of the targets, of all plain manifests, and the CRDs that come with charts.
 	Known *kube.Set
-	// KubeVersion is the release of Kubernetes that the targets were rendered for, or empty for the newest known.
-	KubeVersion string
+	// Secrets are the values that belong in no output.
+	Secrets redact.Values
 
 	// nginxLike names the files that may be nginx's, and used those that some target reads, selected or not.
 	nginxLike []string
@@ -53,45 +69,34 @@ func Load(ctx context.Context, tree *source.Tree, opts Options) (*Project, error
 	if _, err := path.Match(opts.Target, ""); err != nil {
 		return nil, fmt.Errorf("the target pattern %q is not a valid glob: %w", opts.Target, err)
 	}
-	units, nginxLike, err := discover(ctx, tree)
+	cfg, err := config.Find(tree.Repo)
 	if err != nil {
 		return nil, err
 	}
-	used := map[string]bool{}
-	for _, u := range units {
-		for _, name := range u.config.Sources {
-			used[name] = true
-		}
-	}
-	units = slices.DeleteFunc(units, func(u *unit) bool { return !selects(opts.Target, u.name) })
-	slices.SortFunc(units, func(a, b *unit) int { return cmp.Compare(a.name, b.name) })
-	targets := make([]*target.Target, len(units))
-	err = parallel(ctx, units, func(i int, u *unit) {
-		targets[i] = &target.Target{Name: u.name, Kind: target.Nginx, Dir: path.Clean(u.config.Files.Dir), Instances: []*dialect.Instance{dialect.New(u.config, u.findings, opts.Version)}}
-	})
+	s, err := surveyTree(ctx, tree, cfg)
 	if err != nil {
 		return nil, err
 	}
-	return &Project{Targets: targets, FS: tree.FS, Repo: tree.Repo, nginxLike: nginxLike, used: used}, nil
-}
-
-func selects(pattern, name string) bool {
-	matched, _ := path.Match(path.Clean(pattern), name) // Load has checked the pattern.
-	return pattern == "" || pattern == name || matched
-}
-
-// parallel calls do for each item, on all processors. It fails only if ctx ends.
-func parallel[T any](ctx context.Context, items []T, do func(int, T)) error {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, item := range items {
-		if ctx.Err() != nil {
-			break
-		}
-		group.Go(func() error {
-			do(i, item)
-			return nil
-		})
+	recipes, err := s.configure(cfg, opts)
+	if err != nil {
+		return nil, err
 	}
-	return cmp.Or(group.Wait(), ctx.Err())
+	slices.SortFunc(recipes, func(a, b *recipe) int { return cmp.Compare(a.name, b.name) })
+	p := &Project{FS: tree.FS, Repo: tree.Repo, Config: cfg, nginxLike: s.nginxLike, used: s.used}
+	opts.choose(recipes)
+	renderer := render.InProcess(tree.Repo, job.Env{Offline: true})
+	if opts.Pool != nil {
+		renderer = opts.Pool.For(tree.Repo)
+	}
+	return p, p.load(ctx, recipes, renderer)
+}
+
+// choose marks the recipes that are to be loaded.
+func (o Options) choose(recipes []*recipe) {
+	// A target's name is no path, so a star crosses slashes.
+	flat := strings.NewReplacer("/", "\x00").Replace
+	for _, r := range recipes {
+		matched, _ := path.Match(flat(path.Clean(o.Target)), flat(r.name)) // Load has checked the pattern.
+		r.chosen = (o.Target == "" || o.Target == r.name || matched) && (o.Environment == "" || o.Environment == r.environment)
+	}
 }

@@ -25,29 +25,38 @@ const otherFormats = " md markdown rst adoc html htm xml svg css scss less json 
 	" patch diff snap golden txtar log map po png jpg jpeg gif ico webp pdf woff woff2 ttf eot mp3 mp4" +
 	" zip gz tgz xz bz2 tar jar class o a so pyc wasm pem crt key "
 
-// listFiles gives the names of the files that may be nginx's, judged by name alone, in order.
-// The shelved ones would be, but for a name that keeps them out of use.
-func listFiles(ctx context.Context, tree *source.Tree) (names, shelved []string, err error) {
-	err = fs.WalkDir(tree.FS, ".", func(name string, entry fs.DirEntry, err error) error {
+// listFiles gives the files in which targets are looked for, in order.
+func listFiles(ctx context.Context, fsys fs.FS, ignored func(name string) bool) (names []string, err error) {
+	err = fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil && name == ".":
 			return fmt.Errorf("cannot list the folder: %w", source.Cause(err))
 		case err != nil:
 			// Such as a database's volume. If a config needs this folder, its include says so.
 			return fs.SkipDir
-		case entry.IsDir() && slices.Contains(skippedFolders, entry.Name()):
+		case entry.IsDir() && name != "." && (slices.Contains(skippedFolders, entry.Name()) || ignored(name)):
 			return fs.SkipDir
-		case entry.IsDir():
-			return ctx.Err()
-		case mayBeConfig(entry.Name(), folderName(tree, name)):
+		case !entry.IsDir() && !ignored(name):
 			names = append(names, name)
-		case isShelved(entry.Name(), folderName(tree, name)):
-			shelved = append(shelved, name)
 		}
-		return nil
+		return ctx.Err()
 	})
 	slices.Sort(names)
-	return names, shelved, err
+	return names, err
+}
+
+// byName gives the files that may be nginx's, judged by name alone. The shelved ones would be, but for
+// a name that keeps them out of use.
+func byName(tree *source.Tree, files []string) (names, shelved []string) {
+	for _, name := range files {
+		switch base, folder := path.Base(name), folderName(tree, name); {
+		case mayBeConfig(base, folder):
+			names = append(names, name)
+		case isShelved(base, folder):
+			shelved = append(shelved, name)
+		}
+	}
+	return names, shelved
 }
 
 // folderName gives the last element of the folder that holds the named file.

@@ -32,6 +32,10 @@ type Target struct {
 	Kind Kind
 	// Dir is the folder that it is read from.
 	Dir string
+	// Environment is the one of ngxproof.yaml that lists it, if any does.
+	Environment string
+	// KubeVersion is the release of Kubernetes that it is for, such as "1.34.0", or empty for the newest known.
+	KubeVersion string
 	// Objects is nil outside Kubernetes.
 	Objects   *kube.Set
 	Instances []*dialect.Instance

@@ -53,8 +53,6 @@ type World struct {
 	Repo *source.Repo
 	// Known holds the objects of all targets. One that a target lacks may be deployed by another.
 	Known *kube.Set
-	// KubeVersion is the release of Kubernetes to check for, such as "1.34.0", or empty for the newest known.
-	KubeVersion string
 	Now         time.Time
 }
 

@@ -46,7 +46,7 @@ func LoadTree(t testing.TB, fsys fs.FS, only string) (rule.World, []*target.Targ
 	if len(p.Targets) == 0 {
 		t.Fatal("the example holds no target")
 	}
-	return rule.World{Repo: tree.Repo, Known: p.Known, KubeVersion: p.KubeVersion, Now: Now}, p.Targets
+	return rule.World{Repo: tree.Repo, Known: p.Known, Now: Now}, p.Targets
 }
 
 // Run gives the findings of one rule on an example. It fails the test if the example has an error of

@@ -2,6 +2,7 @@ package project
 
 import (
 	"context"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -12,7 +13,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/source"
 )
 
-// A unit is a target that has been read but not validated.
+// A unit is a tree of nginx files that has been read but not validated.
 type unit struct {
 	name  string
 	scope syntax.Scope
@@ -23,23 +24,29 @@ type unit struct {
 	findings []finding.Finding
 }
 
-func loadUnits(ctx context.Context, reader *syntax.Reader, units []*unit) error {
-	return parallel(ctx, units, func(_ int, u *unit) { u.config, u.findings = reader.Load(u.scope, u.files...) })
+func (u *unit) read(reader *syntax.Reader) *unit {
+	u.config, u.findings = reader.Load(u.scope, u.files...)
+	return u
 }
 
-// discover finds and reads the targets of a tree. It also names all the files that may be nginx's.
-func discover(ctx context.Context, tree *source.Tree) (units []*unit, nginxLike []string, err error) {
+func loadUnits(ctx context.Context, reader *syntax.Reader, units []*unit) error {
+	_, err := parallel.Map(ctx, units, func(u *unit) *unit { return u.read(reader) })
+	return err
+}
+
+// namedTree reads the file that the user named as nginx's, whatever it holds.
+func namedTree(fsys fs.FS, name string) *unit {
+	reader := syntax.NewReader(fsys)
+	u := &unit{name: nameOf(name), scope: scopeOfNamed(reader, name), files: []string{name}}
+	return u.read(reader)
+}
+
+// findTrees finds and reads the trees of nginx files. It also names all the files that may be nginx's.
+func findTrees(ctx context.Context, tree *source.Tree, files []string) (units []*unit, nginxLike []string, err error) {
 	reader := syntax.NewReader(tree.FS)
-	if tree.Only != "" {
-		units := []*unit{{name: nameOf(tree.Only), scope: scopeOfNamed(reader, tree.Only), files: []string{tree.Only}}}
-		return units, nil, loadUnits(ctx, reader, units)
-	}
-	names, nginxLike, err := listFiles(ctx, tree)
+	names, nginxLike := byName(tree, files)
+	candidates, err := parallel.Map(ctx, names, func(name string) *candidate { return classify(tree, reader, name) })
 	if err != nil {
-		return nil, nil, err
-	}
-	candidates := make([]*candidate, len(names))
-	if err := parallel(ctx, names, func(i int, name string) { candidates[i] = classify(tree, reader, name) }); err != nil {
 		return nil, nil, err
 	}
 	for _, c := range candidates {
