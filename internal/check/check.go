@@ -1,16 +1,21 @@
-// Package check reports the faults of each target, and how much of the target could be looked at.
+// Package check runs the rules on each target, and says how much of the target could be looked at.
 //
-// So far the faults are those for which nginx would refuse to start. A finding carries the lines
-// around it, so that printing needs no file; those of a password or key file it never carries.
+// A finding carries the lines around it, so that printing needs no file, but never a secret value. One
+// that a comment waives, or that was there before, is set aside and counted.
 package check
 
 import (
+	"cmp"
+	"context"
 	"fmt"
-	"io/fs"
 	"slices"
 
+	"github.com/ngxproof/ngxproof/internal/cache"
 	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/parallel"
+	"github.com/ngxproof/ngxproof/internal/project"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
@@ -24,38 +29,92 @@ const (
 	Skipped Status = "skipped"
 )
 
-// A Report is the result of a check.
+// A Report is the result of a check. None of its lists is nil.
 type Report struct {
 	Targets  []Target  `json:"targets"`
 	Findings []Finding `json:"findings"`
+	// Waived are the findings that a comment waives.
+	Waived []Finding `json:"waived"`
+	// Old is how many findings were left out because they were there before.
+	Old int `json:"old"`
+	// Nginx says which real nginx tested the configs. It is empty if there was none.
+	Nginx string `json:"nginx,omitempty"`
 }
 
 // A Target says how far one target was checked, and why no further.
 type Target struct {
-	Name   string `json:"name"`
-	Kind   string `json:"kind"`
-	Status Status `json:"status"`
-	Reason string `json:"reason"`
+	Name        string      `json:"name"`
+	Kind        target.Kind `json:"kind"`
+	Environment string      `json:"environment,omitempty"`
+	Status      Status      `json:"status"`
+	Reason      string      `json:"reason"`
+	Configs     []Config    `json:"configs,omitempty"`
+}
+
+// A Config is one nginx of a target.
+type Config struct {
+	Workload string `json:"workload,omitempty"`
+	// Version is the release that was modelled.
+	Version string `json:"version"`
+	// Test is what nginx -t made of it, and Untested why nothing.
+	Test     TestResult `json:"test,omitempty"`
+	Untested string     `json:"untested,omitempty"`
 }
 
 // A Finding is a fault with its source.
 type Finding struct {
 	finding.Finding
+	// Waiver is the reason that a comment gives for it.
+	Waiver string `json:"waiver,omitempty"`
 	// Previous and Text are the line before the fault and its own. They are empty where there is none
 	// or it must not be shown, and cut short where they are very long.
 	Previous, Text string `json:"-"`
 	// Offset is where in Text the fault is, in bytes.
 	Offset int `json:"-"`
+	// Place recognises the fault's line after it has moved.
+	Place Place `json:"-"`
 }
 
-// Run checks the targets of a tree.
-func Run(fsys fs.FS, targets []*target.Target) *Report {
-	r := &Report{Targets: []Target{}, Findings: Findings(fsys, targets)}
-	for _, t := range targets {
-		status, reason := coverage(t)
-		r.Targets = append(r.Targets, Target{t.Name, string(t.Kind), status, reason})
+// Options adjust a check.
+type Options struct {
+	// Nginx, if not nil, tests each config. Store keeps what it says.
+	Nginx *sandbox.Binary
+	Store *cache.Store
+}
+
+// Run checks the targets of a project.
+func Run(ctx context.Context, p *project.Project, opts Options) (*Report, error) {
+	c, err := New(p)
+	if err != nil {
+		return nil, err
 	}
-	return r
+	tests := testConfigs(ctx, p.Targets, opts)
+	faults, err := parallel.Map(ctx, p.Targets, c.faults)
+	tested := tests()
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	r := &Report{Targets: []Target{}, Findings: []Finding{}, Waived: []Finding{}}
+	if opts.Nginx != nil {
+		r.Nginx = opts.Nginx.String()
+	}
+	for i, t := range p.Targets {
+		summary := Coverage(t)
+		for j, in := range t.Instances {
+			config := &summary.Configs[j]
+			config.Test, config.Untested = tested[in].result, tested[in].why
+			faults[i] = append(faults[i], tested[in].findings(t, in)...)
+		}
+		r.Targets = append(r.Targets, summary)
+		for _, f := range c.quote(faults[i]) {
+			if f.Waiver == "" {
+				r.Findings = append(r.Findings, f)
+			} else {
+				r.Waived = append(r.Waived, f)
+			}
+		}
+	}
+	return r, nil
 }
 
 // Inconclusive reports whether no target could be checked.
@@ -63,30 +122,38 @@ func (r *Report) Inconclusive() bool {
 	return !slices.ContainsFunc(r.Targets, func(t Target) bool { return t.Status != Skipped })
 }
 
-func coverage(t *target.Target) (status Status, reason string) {
-	status = Checked
-	for _, f := range t.AllFindings() {
-		switch {
-		case f.Rule == syntax.RuleTemplate || f.Rule == syntax.RuleLimit: // Such a target is not validated.
-			return Skipped, fmt.Sprintf("%s: %s", f.Pos, f.Message)
-		case status == Checked && (f.Rule == syntax.RuleMissingInclude || f.Rule == syntax.RuleUnfilled):
-			status, reason = Partial, fmt.Sprintf("%s: %s", f.Pos, f.Message)
+// Coverage says how much of a target could be read.
+func Coverage(t *target.Target) Target {
+	summary := Target{Name: t.Name, Kind: t.Kind, Environment: t.Environment, Status: Checked}
+	gaps, unread := slices.Clone(t.Gaps), t.Failed
+	for _, in := range t.Instances {
+		summary.Configs = append(summary.Configs, Config{Workload: in.Name, Version: in.Version.String()})
+		for _, gap := range in.Gaps() {
+			gaps = append(gaps, gap.Unknown)
+		}
+		for _, f := range in.Findings {
+			switch why := (finding.Unknown{Reason: f.Message, Pos: f.Pos}); f.Rule {
+			case syntax.RuleTemplate, syntax.RuleLimit: // Such a config is not validated.
+				if gaps = append(gaps, why); t.Kind == target.Nginx {
+					unread = cmp.Or(unread, &why)
+				}
+			case syntax.RuleMissingInclude, syntax.RuleUnfilled:
+				gaps = append(gaps, why)
+			}
 		}
 	}
-	return status, reason
-}
-
-// Findings gives the findings of the targets of a tree, in order. It never gives nil.
-func Findings(fsys fs.FS, targets []*target.Target) []Finding {
-	all := []Finding{}
-	for _, t := range targets {
-		files := &excerpter{fsys: fsys, config: t.Instances[0].Config}
-		for _, f := range t.AllFindings() {
-			f.Target = t.Name
-			all = append(all, files.excerpt(f))
+	switch {
+	case unread != nil:
+		summary.Status, summary.Reason = Skipped, unread.String()
+	case t.Objects != nil && len(t.Objects.All()) == 0:
+		summary.Status, summary.Reason = Skipped, "it renders no object"
+	case len(gaps) > 0:
+		summary.Status, summary.Reason = Partial, gaps[0].String()
+		if len(gaps) > 1 {
+			summary.Reason += fmt.Sprintf(" (and %d more)", len(gaps)-1)
 		}
 	}
-	return all
+	return summary
 }
 
 // Count gives how many of the findings have a severity.

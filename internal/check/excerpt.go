@@ -3,14 +3,16 @@ package check
 import (
 	"io"
 	"io/fs"
-	"path"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/ngxproof/ngxproof/internal/credential"
 	"github.com/ngxproof/ngxproof/internal/finding"
-	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/redact"
+	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 const (
@@ -21,47 +23,57 @@ const (
 	reach = 120
 )
 
-// secretLine matches a line that holds a password's hash or starts a private key.
-var secretLine = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[^\s:#]+:(\$(apr1|[0-9a-z]{1,2})\$|\{[A-Z]+\})|-----BEGIN [A-Z ]*PRIVATE KEY`)
-})
-
-// An excerpter quotes the source of one target's findings. They come sorted, so it keeps one file.
+// An excerpter quotes the source of findings.
 type excerpter struct {
-	fsys   fs.FS
-	config *syntax.Config
+	fsys    fs.FS
+	secrets func() *secretPlaces
+	hide    redact.Func
 
-	file   string
-	lines  []string
+	mu    sync.Mutex
+	files map[string]*file
+}
+
+// A file is the lines of a source file. One that cannot be read has none.
+type file struct {
+	lines      []string
+	hasWaivers bool
+	// secret marks a file of passwords or a key, and hidden the lines of any other that may hold one.
 	secret bool
-	// named holds the files that the config uses as passwords or keys.
-	named map[string]bool
+	hidden map[int]bool
+}
+
+func newExcerpter(fsys fs.FS, targets []*target.Target, hide redact.Func) *excerpter {
+	return &excerpter{fsys: fsys, hide: hide, files: map[string]*file{}, secrets: sync.OnceValue(func() *secretPlaces { return findSecretPlaces(targets) })}
 }
 
 func (e *excerpter) excerpt(f finding.Finding) Finding {
 	if f.Line == 0 {
 		return Finding{Finding: f}
 	}
-	if f.File != e.file {
-		e.open(f.File)
-	}
-	if e.secret {
+	source := e.open(f.File)
+	if source.secret && isOfNginx(f.Rule) {
 		// A glob that is too wide includes such a file, and a message would quote its first word.
 		f.Message, f.Fix = "this file holds passwords or a key, but is read as nginx configuration", "keep it out of every include"
+	}
+	if source.secret || isOfSecrets(f.Rule) {
 		return Finding{Finding: f}
 	}
-	previous, _ := e.quote(f.Line-1, 1)
-	text, offset := e.quote(f.Line, f.Column)
-	return Finding{f, previous, text, offset}
+	previous, _ := e.quote(source, f.Line-1, 1)
+	text, offset := e.quote(source, f.Line, f.Column)
+	return Finding{Finding: f, Previous: previous, Text: text, Offset: offset}
 }
 
 // quote gives the part of a line around a column, and where in it that column is.
-func (e *excerpter) quote(number, column int) (text string, offset int) {
-	if number < 1 || number > len(e.lines) {
+func (e *excerpter) quote(source *file, number, column int) (text string, offset int) {
+	if number < 1 || number > len(source.lines) || source.hidden[number] {
 		return "", 0
 	}
-	line := strings.TrimSuffix(e.lines[number-1], "\r")
+	line := strings.TrimSuffix(source.lines[number-1], "\r")
 	at := min(max(column-1, 0), len(line))
+	// A secret that the cut would halve is still seen whole.
+	if near := line[max(at-maxSecret, 0):min(at+maxSecret, len(line))]; e.hide(near) != near || holdsCredential(near) {
+		return "", 0
+	}
 	lead, rest := line[:at], line[at:]
 	if len(lead) > reach {
 		lead = "…" + strings.ToValidUTF8(lead[len(lead)-reach:], "")
@@ -72,54 +84,31 @@ func (e *excerpter) quote(number, column int) (text string, offset int) {
 	return lead + rest, len(lead)
 }
 
-// open reads a file's lines. A file that cannot be read, such as a stock include, has none.
-func (e *excerpter) open(file string) {
-	e.file, e.lines = file, nil
-	if f, err := e.fsys.Open(file); err == nil {
-		data, _ := io.ReadAll(io.LimitReader(f, maxExcerpted))
-		f.Close()
-		e.lines = strings.Split(string(data), "\n")
+// maxSecret is longer than a line of any secret value, such as a key in base64.
+const maxSecret = 16 << 10
+
+func holdsCredential(line string) bool { return secretLine().MatchString(line) || len(credential.Scan(line)) > 0 }
+
+func (e *excerpter) open(name string) *file {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.files[name] == nil {
+		e.files[name] = e.read(name)
 	}
-	if e.named == nil {
-		e.named = map[string]bool{}
-		e.noteSecrets(e.config.Directives)
-	}
-	e.secret = e.named[file] || hasSecretName(file) || holdsSecrets(e.lines)
-	for i, line := range e.lines {
-		if secretLine().MatchString(line) {
-			e.lines[i] = ""
-		}
-	}
+	return e.files[name]
 }
 
-func (e *excerpter) noteSecrets(directives []*syntax.Directive) {
-	for _, d := range directives {
-		if len(d.Args) == 1 && namesSecret(d.Name) {
-			if file, ok := e.config.Files.Resolve(d.Args[0]); ok {
-				e.named[file] = true
-			}
-		}
-		e.noteSecrets(d.Block)
+func (e *excerpter) read(name string) *file {
+	f, err := e.fsys.Open(name)
+	if err != nil {
+		return &file{}
 	}
-}
-
-func namesSecret(directive string) bool {
-	suffixes := []string{"auth_basic_user_file", "ssl_certificate_key", "ssl_password_file", "ssl_session_ticket_key"}
-	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(directive, suffix) })
-}
-
-func hasSecretName(file string) bool {
-	name := strings.ToLower(path.Base(file))
-	extension := path.Ext(name)
-	return extension == ".key" || extension == ".pem" || extension == ".env" || strings.Contains(name, "passwd") && extension != ".conf"
-}
-
-// holdsSecrets reports whether a file is a password file or a key, and not a config that quotes one.
-func holdsSecrets(lines []string) bool {
-	for _, line := range lines {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			return strings.HasPrefix(line, "-----BEGIN ") || secretLine().MatchString(line) && !strings.Contains(line, " ")
-		}
+	defer f.Close()
+	data, _ := io.ReadAll(transform.NewReader(io.LimitReader(f, maxExcerpted), unicode.BOMOverride(transform.Nop)))
+	text := string(data)
+	lines := strings.Split(text, "\n")
+	return &file{
+		lines: lines, hasWaivers: strings.Contains(text, waiverMark),
+		secret: e.secrets().files[name] || hasSecretName(name) || holdsSecrets(lines), hidden: e.secrets().hiddenLines(name, lines),
 	}
-	return false
 }

@@ -61,3 +61,11 @@ func HasError(findings []Finding) bool {
 func HasRule(findings []Finding, rule string) bool {
 	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Rule == rule })
 }
+
+// String gives "file:line: reason".
+func (u Unknown) String() string {
+	if u.File == "" {
+		return u.Reason
+	}
+	return u.Pos.String() + ": " + u.Reason
+}

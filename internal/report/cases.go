@@ -16,6 +16,9 @@ func (p Printer) Cases(results []*contract.Result, findings []check.Finding, aga
 		Cases    []*contract.Result `json:"cases"`
 		Findings []check.Finding    `json:"findings"`
 	}{against, results, findings}
+	if p.Format == JUnit {
+		return p.junit(caseSuites(results))
+	}
 	return p.print(value, func(out *page) {
 		out.findings(findings)
 		totals := map[contract.Verdict]int{}

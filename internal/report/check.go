@@ -13,20 +13,80 @@ import (
 
 // Check prints the result of a check.
 func (p Printer) Check(r *check.Report) error {
+	switch p.Format {
+	case SARIF:
+		return p.sarif(r.Targets, r.Findings, r.Waived)
+	case JUnit:
+		return p.junit(checkSuites(r))
+	case GitHub:
+		return p.annotate(r.Findings, func(out *page) { out.checkSummary(r) })
+	}
 	return p.print(r, func(out *page) {
 		out.findings(r.Findings)
-		checked := 0
-		for _, t := range r.Targets {
-			if t.Status != check.Skipped {
-				checked++
-			}
-			if t.Status != check.Checked {
-				out.put(unsure, string(t.Status)).cell(9, plain, t.Name).cell(0, faint, t.Reason).end()
+		out.checkSummary(r)
+	})
+}
+
+func (p *page) checkSummary(r *check.Report) {
+	checked := 0
+	for _, t := range r.Targets {
+		if t.Status != check.Skipped {
+			checked++
+		}
+		if t.Status != check.Checked {
+			p.put(unsure, string(t.Status)).cell(9, plain, t.Name).cell(0, faint, t.Reason).end()
+		}
+	}
+	p.gap()
+	p.nginxTests(r)
+	var distinct []check.Finding
+	for _, same := range check.Group(r.Findings) {
+		distinct = append(distinct, same[0])
+	}
+	p.putf(strong, "%s checked: %s.", count(checked, "target"), tally(distinct))
+	if n := len(r.Waived); n > 0 {
+		p.putf(plain, " %d waived.", n)
+	}
+	if r.Old > 0 {
+		p.putf(plain, " %d known before.", r.Old)
+	}
+	p.end()
+}
+
+// nginxTests says which nginx tested how many configs, and why not the others.
+func (p *page) nginxTests(r *check.Report) {
+	all, accepted := 0, 0
+	var untested []string
+	for _, t := range r.Targets {
+		for _, c := range t.Configs {
+			if all++; c.Test == check.Accepted {
+				accepted++
+			} else if c.Untested != "" && c.Untested != check.HasErrors {
+				untested = append(untested, strings.TrimSpace(t.Name+" "+c.Workload)+": "+c.Untested)
 			}
 		}
-		out.gap()
-		out.putf(strong, "%s checked: %s.", count(checked, "target"), tally(r.Findings)).end()
-	})
+	}
+	switch {
+	case all == 0:
+	case r.Nginx == "":
+		p.put(faint, "nginx -t was not run: no nginx.").end()
+	default:
+		p.putf(faint, "nginx -t, with %s, accepts %d of %s.", r.Nginx, accepted, count(all, "config"))
+		p.end()
+		for _, why := range abridged(untested) {
+			p.cell(2, faint, "untested: "+why).end()
+		}
+	}
+}
+
+// maxNamed is how many items a line or a summary names before it only counts the rest.
+const maxNamed = 5
+
+func abridged(items []string) []string {
+	if len(items) <= maxNamed {
+		return items
+	}
+	return append(items[:maxNamed-1:maxNamed-1], strconv.Itoa(len(items)-maxNamed+1)+" more")
 }
 
 func tally(findings []check.Finding) string {
@@ -47,14 +107,43 @@ func tally(findings []check.Finding) string {
 
 func (p *page) findings(findings []check.Finding) {
 	styles := map[finding.Severity]style{finding.Error: bad, finding.Warning: unsure, finding.Info: faint}
-	for _, f := range findings {
+	for _, same := range check.Group(findings) {
+		f := same[0]
 		p.put(strong, withColumn(f.Pos)+": ").put(styles[f.Severity], string(f.Severity)+": ").put(plain, f.Message).put(faint, " ["+f.Rule+"]").end()
 		p.excerpt(f, styles[f.Severity])
-		if f.Fix != "" {
-			p.cell(2, plain, "fix: "+f.Fix).end()
-		}
+		p.advice(2, same)
 		p.end()
 	}
+}
+
+// advice prints what follows a finding's message: its witness, its fix and its targets.
+func (p *page) advice(indent int, same []check.Finding) {
+	f := same[0]
+		if f.Witness != nil {
+			p.request(indent, *f.Witness)
+			if f.Shows != "" {
+				p.cell(indent+2, plain, f.Shows).end()
+			}
+		}
+		if f.Fix != "" {
+			p.cell(indent, plain, "fix: "+f.Fix).end()
+		}
+		if where := targetsOf(same); where != "" {
+			p.cell(indent, faint, "in "+where).end()
+		}
+}
+
+// targetsOf names the targets that have a finding, unless its file says that.
+func targetsOf(same []check.Finding) string {
+	var names []string
+	for _, f := range same {
+		names = append(names, f.Target)
+	}
+	names = slices.Compact(names)
+	if name := names[0]; len(names) == 1 && (name == "." || name == "" || strings.HasPrefix(same[0].File+"/", name+"/")) {
+		return ""
+	}
+	return strings.Join(abridged(names), ", ")
 }
 
 func withColumn(pos source.Pos) string {

@@ -24,6 +24,12 @@ const loopbackNote = "nginx ran in loopback mode, without Linux namespaces, in w
 
 // Plan prints what a change does.
 func (p Printer) Plan(r *plan.Report) error {
+	switch p.Format {
+	case SARIF:
+		return p.sarif(nil, r.Findings, nil)
+	case GitHub:
+		return p.annotate(r.Findings, func(out *page) { out.putf(strong, "The traffic is %s, and the risk %s.", r.Verdict, r.Risk.Level).end() })
+	}
 	return p.print(r, func(out *page) {
 		out.findings(r.Findings)
 		last := ""

@@ -1,4 +1,4 @@
-// Package report prints results, as text for people and as JSON for scripts.
+// Package report prints results, as text for people, as JSON for scripts, and in the formats of CI systems.
 //
 // The same result always gives the same bytes. In text, whatever came from a config, a contract or a
 // request is escaped, so that it can neither move the cursor nor pass for a line of the report. The
@@ -18,24 +18,41 @@ import (
 	"charm.land/lipgloss/v2"
 )
 
+// A Format is a way to print.
+type Format string
+
+// The formats. Every result can be text or JSON.
+const (
+	Text   Format = "text"
+	JSON   Format = "json"
+	SARIF  Format = "sarif"
+	JUnit  Format = "junit"
+	GitHub Format = "github"
+	// Markdown is for the rules' reference page.
+	Markdown Format = "markdown"
+)
+
 // A Printer writes results in one format.
 type Printer struct {
-	Out io.Writer
-	// JSON chooses JSON over text.
-	JSON bool
+	Out    io.Writer
+	Format Format
 	// Colour lets text be styled.
 	Colour bool
+	// Secrets are hidden wherever they occur.
+	Secrets redact.Values
+	// Dir is the path from the top of the repository to the folder that positions start from. A code
+	// host needs it.
+	Dir string
+	// Version is that of ngxproof.
+	Version string
 }
 
 // print writes value as JSON, or what layout makes of it as text.
 func (p Printer) print(value any, layout func(*page)) error {
-	if p.JSON {
-		encoder := json.NewEncoder(p.Out)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(value)
+	if p.Format == JSON {
+		return p.printJSON(value)
 	}
-	out := &page{colour: p.Colour}
+	out := &page{colour: p.Colour, hide: p.Secrets.Func()}
 	layout(out)
 	_, err := p.Out.Write(out.text.Bytes())
 	return err
@@ -65,11 +82,12 @@ func (s style) render(text string) string {
 type page struct {
 	text   bytes.Buffer
 	colour bool
+	hide redact.Func
 	column int
 }
 
 func (p *page) put(s style, text string) *page {
-	text = Escape(text)
+	text = Escape(p.hide(text))
 	p.column += lipgloss.Width(text)
 	if p.colour && s != plain && text != "" {
 		text = s.render(text)

@@ -1,0 +1,119 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/ngxproof/ngxproof/internal/check"
+	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/target"
+)
+
+// A View is the form of a target that render prints.
+type View int
+
+// The views. Deployed is the manifests where there are any, and otherwise the nginx config.
+const (
+	Deployed View = iota
+	NginxConf
+	Includes
+	List
+)
+
+type renderJSON struct {
+	Targets  []renderedJSON  `json:"targets"`
+	Findings []check.Finding `json:"findings"`
+}
+
+type renderedJSON struct {
+	check.Target
+	Objects []any      `json:"objects,omitempty"`
+	Nginx   []confJSON `json:"nginx,omitempty"`
+}
+
+type confJSON struct {
+	Workload string        `json:"workload,omitempty"`
+	Conf     string        `json:"conf,omitempty"`
+	Includes []includeJSON `json:"includes,omitempty"`
+}
+
+type includeJSON struct {
+	source.Pos
+	Path  string   `json:"path"`
+	In    string   `json:"in"`
+	Files []string `json:"files"`
+}
+
+// Render prints targets. The refusals of those that do not render go into JSON only.
+func (p Printer) Render(targets []*target.Target, view View, refusals []check.Finding) error {
+	value := renderJSON{Findings: append([]check.Finding{}, refusals...)}
+	hide := p.Secrets.Func()
+	for _, t := range targets {
+		rendered := renderedJSON{Target: check.Coverage(t)}
+		switch {
+		case view == List:
+		case view == Deployed && t.Objects != nil:
+			for _, o := range t.Objects.All() {
+				rendered.Objects = append(rendered.Objects, o.Redacted(hide).Plain())
+			}
+		default:
+			for _, in := range t.Instances {
+				rendered.Nginx = append(rendered.Nginx, confOf(in, view))
+			}
+		}
+		value.Targets = append(value.Targets, rendered)
+	}
+	if p.Format == JSON {
+		return p.printJSON(value)
+	}
+	out := &page{colour: p.Colour, hide: hide}
+	for i, t := range value.Targets {
+		if view == List {
+			out.put(plain, t.Name).cell(48, faint, string(t.Kind)).cell(60, plain, string(t.Status)).cell(0, faint, t.Reason).end()
+		} else if err := out.rendered(t, targets[i], view); err != nil {
+			return err
+		}
+	}
+	_, err := p.Out.Write(out.text.Bytes())
+	return err
+}
+
+func confOf(in *dialect.Instance, view View) confJSON {
+	conf := confJSON{Workload: in.Name}
+	if view != Includes {
+		conf.Conf = string(syntax.Format(in.Config.Directives))
+		return conf
+	}
+	for _, include := range in.Config.Includes {
+		conf.Includes = append(conf.Includes, includeJSON{include.At, include.Path, include.In, append([]string{}, include.Files...)})
+	}
+	return conf
+}
+
+func (p *page) rendered(r renderedJSON, t *target.Target, view View) error {
+	for _, object := range r.Objects {
+		text, err := yaml.Marshal(object)
+		if err != nil {
+			return fmt.Errorf("print an object of %s: %w", t.Name, err)
+		}
+		p.put(faint, "---").end()
+		p.put(faint, "# Target: "+t.Name).end()
+		p.text.Write(text) // YAML escapes what a terminal would obey.
+	}
+	for i, conf := range r.Nginx {
+		p.gap()
+		p.put(faint, strings.TrimSpace("# Target: "+t.Name+" "+conf.Workload)).end()
+		if view == Includes {
+			p.includeGraph(t.Instances[i].Config)
+		} else {
+			p.block(0, conf.Conf)
+		}
+	}
+	return nil
+}
