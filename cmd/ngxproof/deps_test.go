@@ -20,16 +20,16 @@ const order = `
 	cli report plan check check/rules
 	check/rules/changes check/rules/includes check/rules/behaviour check/rules/security check/rules/envsubst check/rules/helm
 	check/rules/kustomize check/rules/configmaps check/rules/secrets check/rules/objects check/rules/probe check/rule
-	project config target
+	contract project config target
 	dialect/workload dialect/docker dialect container
 	render render/kustomize render/helm render/job
 	kube/diff kube/schema kube
-	contract image
+	image
 	nginx/sandbox nginx/sandbox/printer nginx/sandbox/keeper nginx/sandbox/stub nginx/sandbox/stage
 	nginx/diff nginx/explore nginx/eval nginx/model nginx/term
 	nginx/likeness nginx/validate nginx/arg nginx/catalog nginx/syntax
 	strset strset/pcre
-	cache credential finding traffic yamlfile source
+	redact parallel cache credential finding traffic yamlfile source
 `
 
 // testSupport lists the packages that may import any other, but that the product must not import.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/cli"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
+	"github.com/ngxproof/ngxproof/internal/render"
 )
 
 // grace is how long an interrupted run has to stop its nginx and remove its folders. That takes
@@ -18,11 +19,12 @@ const grace = 3 * time.Second
 
 func main() {
 	sandbox.Init()
+	render.Init()
 	// The signals stay caught to the end, so that a second Ctrl-C cannot cut the cleaning up short.
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, func() {
 		time.Sleep(grace)
 		os.Exit(cli.CouldNotRun)
 	})
-	os.Exit(cli.Run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+	os.Exit(cli.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
+	"github.com/ngxproof/ngxproof/internal/render"
 )
 
 // hung is when scripts that take a few seconds are given up on, with a dump of what they were doing.
@@ -20,6 +22,7 @@ const hung = 2 * time.Minute
 
 func TestMain(m *testing.M) {
 	sandbox.Init()
+	render.Init()
 	testscript.Main(m, map[string]func(){"ngxproof": main})
 }
 
@@ -34,7 +37,7 @@ func runScripts(t *testing.T, dir, nginx string) {
 		Deadline:            time.Now().Add(hung),
 		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "repeat": repeat},
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, "NGXPROOF_NGINX="+nginx, "GIT_CONFIG_NOSYSTEM=1",
+			env.Vars = append(env.Vars, "NGXPROOF_NGINX="+nginx, "NGXPROOF_CACHE="+filepath.Join(env.WorkDir, ".cache"), "GIT_CONFIG_NOSYSTEM=1",
 				"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
 			return nil
 		},

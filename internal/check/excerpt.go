@@ -51,7 +51,7 @@ func (e *excerpter) excerpt(f finding.Finding) Finding {
 		return Finding{Finding: f}
 	}
 	source := e.open(f.File)
-	if source.secret && isOfNginx(f.Rule) {
+	if source.secret && e.secrets().included[f.File] && !isOfSecrets(f.Rule) {
 		// A glob that is too wide includes such a file, and a message would quote its first word.
 		f.Message, f.Fix = "this file holds passwords or a key, but is read as nginx configuration", "keep it out of every include"
 	}
@@ -87,7 +87,9 @@ func (e *excerpter) quote(source *file, number, column int) (text string, offset
 // maxSecret is longer than a line of any secret value, such as a key in base64.
 const maxSecret = 16 << 10
 
-func holdsCredential(line string) bool { return secretLine().MatchString(line) || len(credential.Scan(line)) > 0 }
+func holdsCredential(line string) bool {
+	return secretLine().MatchString(line) || len(credential.Scan(line)) > 0
+}
 
 func (e *excerpter) open(name string) *file {
 	e.mu.Lock()

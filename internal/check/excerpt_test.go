@@ -6,12 +6,12 @@ import (
 	"testing/fstest"
 
 	"github.com/ngxproof/ngxproof/internal/finding"
-	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/redact"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
 
 func TestAnExcerptIsShortAndHoldsNoSecret(t *testing.T) {
-	long := strings.Repeat("a", 10*reach)
+	long := strings.Repeat("a;", 5*reach)
 	for _, tt := range []struct {
 		name, file, content string
 		column              int
@@ -26,7 +26,7 @@ func TestAnExcerptIsShortAndHoldsNoSecret(t *testing.T) {
 		{"a key is known by its first line", "tls", "-----BEGIN EC PRIVATE KEY-----\nsecret\n", 1, "", ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			e := excerpter{fsys: fstest.MapFS{tt.file: {Data: []byte(tt.content)}}, config: &syntax.Config{}}
+			e := newExcerpter(fstest.MapFS{tt.file: {Data: []byte(tt.content)}}, nil, redact.Values{}.Func())
 			got := e.excerpt(finding.Finding{Pos: source.Pos{File: tt.file, Line: 2, Column: tt.column}})
 			if got.Previous != tt.previous || got.Text[got.Offset:] != tt.fromFault || len(got.Text) > 3*reach || strings.Contains(got.Text, "secret") {
 				t.Errorf("got %q, then %q at %d", got.Previous, got.Text, got.Offset)

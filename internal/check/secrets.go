@@ -8,9 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ngxproof/ngxproof/internal/check/rules/includes"
-	"github.com/ngxproof/ngxproof/internal/check/rules/secrets"
-	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
@@ -27,28 +24,30 @@ var secretDocument = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`["']?kind["']?\s*:\s*["']?Secret\b|^\s*(secretGenerator|stringData)\s*:`)
 })
 
-func isOfSecrets(id string) bool { return isOf(secrets.Family, id) }
-
-func isOfNginx(id string) bool { return isOf(includes.Reading, id) }
-
-func isOf(family rule.Family, id string) bool {
-	return slices.ContainsFunc(family.Rules, func(r *rule.Rule) bool { return r.ID == id })
+// isOfSecrets recognises the rules whose findings are at a secret value.
+func isOfSecrets(rule string) bool {
+	return strings.HasPrefix(rule, "plaintext-") || rule == "secret-encoding" || rule == "key-mismatch"
 }
 
 // secretPlaces are the parts of the source that no excerpt shows, whatever they hold.
 type secretPlaces struct {
 	// files are those that a config uses as passwords or keys.
 	files map[string]bool
+	// included are those that a tree of nginx files reads as config.
+	included map[string]bool
 	// lines are those that fill a Secret or a credential, by file.
 	lines map[string]map[int]bool
 }
 
 func findSecretPlaces(targets []*target.Target) *secretPlaces {
-	s := &secretPlaces{files: map[string]bool{}, lines: map[string]map[int]bool{}}
+	s := &secretPlaces{files: map[string]bool{}, included: map[string]bool{}, lines: map[string]map[int]bool{}}
 	for _, t := range targets {
 		for _, in := range t.Instances {
 			if t.Kind == target.Nginx {
 				s.noteFiles(in.Config.Files, in.Config.Directives)
+				for _, name := range in.Config.Sources {
+					s.included[name] = true
+				}
 			}
 		}
 		for _, secret := range t.Objects.OfKind("Secret") {

@@ -1,37 +1,112 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"os"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/ngxproof/ngxproof/internal/check"
 	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/source"
 )
 
-func (a *app) checkCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "check [PATH]",
-		Short: "Report what nginx would refuse",
-		Long: `Report what nginx would refuse in a repository, a folder or one file: every fault in one run,
-each with its file and line. Nothing is started, no name is resolved and no certificate is needed.
+type checkFlags struct{ base, baseline, writeBaseline string }
 
-Exits 1 if there is an error, and 3 if no target could be checked.`,
+func (a *app) checkCommand() *cobra.Command {
+	var flags checkFlags
+	cmd := &cobra.Command{
+		Use:   "check [PATH]",
+		Short: "Report what will break, or is a hole",
+		Long: `Render each target of a repository, and report every fault in its nginx config, its objects and its
+sources, at the line to edit. Each config is also given to the real nginx -t, in a sandbox.
+'ngxproof rules' lists what is looked for. A comment "# ngxproof:ignore RULE reason" waives one finding.
+
+Exits 1 if there is an error, and 3 if no target could be checked. Further formats: sarif, junit, github.`,
 		Example: `  ngxproof check
-  ngxproof check deploy/nginx --nginx-version 1.24.0
-  ngxproof check conf.d/shop.conf --format json`,
-		Args: arguments(0, 1),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.check(cmd.Context(), pathArgument(args)) },
+  ngxproof check charts/web -f prod.yaml --kube-version 1.33
+  ngxproof check --base origin/main --format github
+  helm template web ./chart | ngxproof check -`,
+		Args:        arguments(0, 1),
+		Annotations: formats("sarif", "junit", "github"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.check(cmd.Context(), pathArgument(args), flags)
+		},
 	}
+	cmd.Flags().StringVar(&flags.base, "base", "", "leave out the findings of the merge base of HEAD and this `revision`")
+	cmd.Flags().StringVar(&flags.baseline, "baseline", "", "leave out the findings that this `file` records")
+	cmd.Flags().StringVar(&flags.writeBaseline, "write-baseline", "", "record all findings in this `file`, and leave them out")
+	cmd.MarkFlagsMutuallyExclusive("base", "baseline", "write-baseline")
+	return cmd
 }
 
-func (a *app) check(ctx context.Context, path string) error {
-	w, err := a.open(ctx, path)
+func (a *app) check(ctx context.Context, path string, flags checkFlags) error {
+	var w workspace
+	opts := check.Options{Store: a.store}
+	err := concurrently(
+		func() (err error) { w, err = a.open(ctx, path); return err },
+		func() (err error) { opts.Nginx, err = a.realNginx(ctx); return err },
+	)
+	if w.tree != nil {
+		defer w.tree.Close()
+	}
 	if err != nil {
 		return err
 	}
-	defer w.tree.Close()
-	result := check.Run(w.FS, w.Targets)
+	result, err := check.Run(ctx, w.Project, opts)
+	if err != nil {
+		return err
+	}
+	old := &check.Baseline{}
+	switch {
+	case flags.base != "":
+		old, err = a.baselineAt(ctx, path, flags.base, opts)
+	case flags.baseline != "":
+		old, err = readBaseline(flags.baseline)
+	case flags.writeBaseline != "":
+		old = result.Baseline()
+		err = writeBaseline(flags.writeBaseline, old)
+	}
+	if err != nil {
+		return err
+	}
+	result.Forgive(old)
 	a.conclude(check.Count(result.Findings, finding.Error) > 0, result.Inconclusive())
 	return a.printer.Check(result)
+}
+
+func (a *app) baselineAt(ctx context.Context, path, base string, opts check.Options) (*check.Baseline, error) {
+	w, err := a.load(ctx, path, base)
+	if err != nil {
+		return nil, err
+	}
+	defer w.tree.Close()
+	result, err := check.Run(ctx, w.Project, opts)
+	if err = cmp.Or(err, w.tree.Err()); err != nil {
+		return nil, err
+	}
+	return result.Baseline(), nil
+}
+
+func readBaseline(file string) (*check.Baseline, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, fmt.Errorf("--baseline: %w", err)
+	}
+	defer f.Close()
+	return check.ReadBaseline(file, f)
+}
+
+func writeBaseline(file string, b *check.Baseline) error {
+	data, err := b.Marshal()
+	if err == nil {
+		err = renameio.WriteFile(file, data, 0o644)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", file, source.Cause(err))
+	}
+	return nil
 }

@@ -5,12 +5,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -28,19 +30,27 @@ const (
 
 // An app is one run of the program.
 type app struct {
+	stdin          io.Reader
 	stdout, stderr io.Writer
 	options
+	// loading guards the printer while two trees are loaded at once.
+	loading sync.Mutex
+	// files holds a function that gives the content of each values file.
+	files    sync.Map
 	exitCode int
 }
 
 // Run runs a command line, without the program's name, and gives its exit code.
-func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{stdout: stdout, stderr: stderr}
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)
+	if a.project.Pool != nil {
+		a.project.Pool.Close()
+	}
 	if err == nil {
 		return a.exitCode
 	}
@@ -57,15 +67,16 @@ func (a *app) rootCommand() *cobra.Command {
 		Short: "Say which requests a change to an nginx configuration affects",
 		Long: `ngxproof says which requests a change to an nginx configuration affects.
 
-It reads a repository of nginx files with no setup, models what nginx does with every request,
-and confirms what it finds on a real nginx, if one is installed, in a sandbox.
+It reads a repository with no setup: nginx files, manifests, charts, overlays, Dockerfiles and Compose.
+It models what nginx does with every request, and confirms what it finds on a real nginx, if one is
+installed, in a sandbox.
 
 Exit codes: 0 holds, 1 does not hold, 2 could not run, 3 inconclusive.`,
 		Example: `  ngxproof plan --base main                        what does my branch change?
   ngxproof route https://shop.example/api/x.json   what happens to this request, and why?
   ngxproof test                                    do the contracts still hold?
-  ngxproof check                                   would nginx accept this?`,
-		Version:           version(),
+  ngxproof check                                   what will break, or is a hole?`,
+		Version:           fmt.Sprintf("%s, which knows nginx up to %s", version(), catalog.Newest),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: a.prepare,
@@ -77,27 +88,26 @@ Exit codes: 0 holds, 1 does not hold, 2 could not run, 3 inconclusive.`,
 	}
 	root.SetFlagErrorFunc(usageError)
 	a.register(root.PersistentFlags())
-	root.AddCommand(a.checkCommand(), a.routeCommand(), a.testCommand(), a.planCommand())
+	root.AddCommand(a.checkCommand(), a.routeCommand(), a.testCommand(), a.planCommand(), a.renderCommand(), a.rulesCommand(), a.schemaCommand())
 	return root
 }
 
 // prepare runs before every command.
 func (a *app) prepare(cmd *cobra.Command, _ []string) error {
-	if err := a.resolve(cmd.Flags(), a.stdout); err != nil {
+	if err := a.resolve(cmd, a.stdout); err != nil {
 		return err
 	}
-	if v := a.project.Version; !v.AtLeast(catalog.Oldest) || !catalog.Newest.AtLeast(v) {
+	if v := cmp.Or(a.project.NginxVersion, catalog.Newest); !v.AtLeast(catalog.Oldest) || !catalog.Newest.AtLeast(v) {
 		a.warn(fmt.Sprintf("nginx %s is outside the known releases, %s to %s, and may act otherwise than is reported", v, catalog.Oldest, catalog.Newest))
 	}
 	return nil
 }
 
 func version() string {
-	own := "(devel)"
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		own = info.Main.Version
+		return info.Main.Version
 	}
-	return fmt.Sprintf("%s, which knows nginx up to %s", own, catalog.Newest)
+	return "(devel)"
 }
 
 func usageError(cmd *cobra.Command, err error) error {
@@ -128,7 +138,7 @@ func (a *app) conclude(failed, unknown bool) {
 
 // warn writes to standard error. A message may quote a file, so it is escaped like a report.
 func (a *app) warn(message string) {
-	for line := range strings.Lines(message) {
+	for line := range strings.Lines(a.printer.Secrets.Func()(message)) {
 		if line = strings.TrimSpace(line); line != "" {
 			fmt.Fprintln(a.stderr, "ngxproof:", report.Escape(line))
 		}

@@ -42,7 +42,7 @@ func checkDocs(t *testing.T, nginx string, normalise func(string) string) {
 		for _, e := range examples {
 			whole, command, shown := e[0], e[1], e[2]
 			var got strings.Builder
-			Run(t.Context(), append(strings.Fields(command), "--nginx", nginx), &got, &got)
+			Run(t.Context(), append(strings.Fields(command), "--nginx", nginx), nil, &got, &got)
 			if *update {
 				text = strings.Replace(text, whole, strings.TrimSuffix(whole, shown+"```")+got.String()+"```", 1)
 			} else if normalise(got.String()) != normalise(shown) {

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/check"
 	"github.com/ngxproof/ngxproof/internal/contract"
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/project"
 	"github.com/ngxproof/ngxproof/internal/source"
@@ -32,8 +35,10 @@ func pathArgument(args []string) string {
 // load opens a path, as it is or at the merge base with a revision. It may hold no target.
 func (a *app) load(ctx context.Context, path, base string) (w workspace, err error) {
 	switch {
+	case path == "-" && base != "":
+		return w, errors.New("standard input has no revisions: give a folder or a file with --base")
 	case path == "-":
-		return w, errors.New("'-' reads Kubernetes manifests from standard input, which is not supported yet: give a folder or a file")
+		w.tree, err = source.FromReader(project.Stdin, io.LimitReader(a.stdin, kube.MaxFileSize+1))
 	case base != "":
 		w.tree, err = source.AtMergeBase(ctx, path, base, a.offline)
 	default:
@@ -42,53 +47,84 @@ func (a *app) load(ctx context.Context, path, base string) (w workspace, err err
 	if err != nil {
 		return w, err
 	}
-	if w.Project, err = project.Load(ctx, w.tree, a.project); err != nil {
+	opts := a.project
+	if opts.Chart, err = a.chart(w.tree, path, base != ""); err == nil {
+		w.Project, err = project.Load(ctx, w.tree, opts)
+	}
+	if err != nil {
 		return workspace{}, errors.Join(err, w.tree.Close())
 	}
+	a.loading.Lock()
+	defer a.loading.Unlock()
+	a.printer.Secrets, a.printer.Dir = append(a.printer.Secrets, w.Secrets...), w.Repo.DirInGit()
 	return w, nil
 }
 
 // open is load for a command that has nothing to do without a target.
 func (a *app) open(ctx context.Context, path string) (workspace, error) {
 	w, err := a.load(ctx, path, "")
-	if err == nil && len(w.Targets) == 0 {
-		return workspace{}, errors.Join(a.noTargets(path), w.tree.Close())
+	if err != nil {
+		return w, err
 	}
-	return w, err
+	if err := a.usable(path, w.Targets); err != nil {
+		return workspace{}, errors.Join(err, w.tree.Close())
+	}
+	return w, nil
 }
 
-func (a *app) noTargets(where string) error {
-	if a.project.Target != "" {
-		return fmt.Errorf("--target %q matches no target in %s; 'ngxproof check --format json' lists them", a.project.Target, where)
+// usable fails if there is no target, or none that the flags can apply to.
+func (a *app) usable(where string, targets []*target.Target) error {
+	isChart := func(t *target.Target) bool { return t.Kind == target.Helm }
+	switch {
+	case len(targets) == 0 && a.project.Target != "":
+		return fmt.Errorf("--target %q matches no target in %s; 'ngxproof render --list' names them", a.project.Target, where)
+	case len(targets) == 0 && a.project.Environment != "":
+		return fmt.Errorf("ngxproof.yaml lists no target of the environment %q in %s", a.project.Environment, where)
+	case len(targets) == 0:
+		return fmt.Errorf("found no nginx configuration, manifest, chart or kustomization in %s", where)
+	case (a.valuesFiles != nil || a.project.Chart.Given()) && !slices.ContainsFunc(targets, isChart):
+		return fmt.Errorf("-f, --set, --release, --namespace and --post-renderer are for a Helm chart, and %s has none", where)
 	}
-	return fmt.Errorf("found no nginx configuration in %s", where)
+	return nil
 }
 
-func subjectsOf(targets []*target.Target) []*contract.Subject {
-	subjects := make([]*contract.Subject, len(targets))
-	for i, t := range targets {
-		subjects[i] = contract.NewSubject(t.Name, t.Instances[0].Config, t.Instances[0].Version, t.Instances[0].Broken())
+// subjects gives each nginx that requests can be put to.
+func (a *app) subjects(w workspace, workload string) ([]*contract.Subject, error) {
+	subjects := contract.Subjects(w.Targets, workload)
+	switch {
+	case len(subjects) == 0 && workload != "":
+		return nil, fmt.Errorf("--workload %q matches no nginx; 'ngxproof render --nginx-conf' names them", workload)
+	case len(subjects) == 0:
+		return nil, errors.New("no target runs nginx with a config of its own; Ingress and Gateway API objects are not followed yet")
 	}
-	return subjects
+	for _, s := range subjects {
+		if s.Obstacle() == nil {
+			a.warnOfEncoding(s.Findings)
+		}
+	}
+	return subjects, nil
 }
 
 // warnOfEncoding names the files that nginx accepts, but reads otherwise than an editor shows them.
 // Without that, the answers of route and test would make no sense.
-func (a *app) warnOfEncoding(w workspace) {
-	for _, t := range w.Targets {
-		for _, f := range t.AllFindings() {
-			if f.Rule == syntax.RuleEncoding && !t.Instances[0].Broken() {
-				a.warn(fmt.Sprintf("%s: %s", f.Pos, f.Message))
-			}
+func (a *app) warnOfEncoding(findings []finding.Finding) {
+	for _, f := range findings {
+		if f.Rule == syntax.RuleEncoding {
+			a.warn(fmt.Sprintf("%s: %s", f.Pos, f.Message))
 		}
 	}
 }
 
-// faults gives the findings of those broken targets that were asked something.
-func (w workspace) faults(asked func(name string) bool) []check.Finding {
-	return check.Findings(w.FS, slices.DeleteFunc(slices.Clone(w.Targets), func(t *target.Target) bool {
-		return !t.Instances[0].Broken() || !asked(t.Name)
-	}))
+// refusals gives the errors for which the subjects without a model have none. It never gives nil.
+func (w workspace) refusals(subjects ...*contract.Subject) ([]check.Finding, error) {
+	checker, err := check.New(w.Project)
+	all, seen := []check.Finding{}, map[*target.Target]bool{}
+	for _, s := range subjects {
+		if err == nil && s.Obstacle() != nil && !seen[s.Target] {
+			all, seen[s.Target] = append(all, checker.Refusals(s.Target)...), true
+		}
+	}
+	return all, err
 }
 
 func readContracts(file string) ([]*contract.Contract, error) {

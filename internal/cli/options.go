@@ -1,56 +1,98 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/ngxproof/ngxproof/internal/cache"
+	"github.com/ngxproof/ngxproof/internal/kube/schema"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/project"
+	"github.com/ngxproof/ngxproof/internal/render"
+	"github.com/ngxproof/ngxproof/internal/render/job"
 	"github.com/ngxproof/ngxproof/internal/report"
 )
 
 // options holds the flags that every command takes, and what follows from them.
 type options struct {
-	format, nginx, nginxVersion string
-	offline                     bool
+	format, nginx, nginxImage, nginxVersion, kubeVersion string
+	valuesFiles                                          []string
+	offline, noCache                                     bool
 
 	project project.Options
 	printer report.Printer
+	store   *cache.Store
 }
 
 func (o *options) register(flags *pflag.FlagSet) {
 	flags.StringVar(&o.project.Target, "target", "", "work only on the targets whose name matches this `glob`")
-	flags.StringVar(&o.format, "format", "text", "print the result as `text|json`")
+	flags.StringVar(&o.project.Environment, "environment", "", "work only on the targets of this `environment` of ngxproof.yaml")
+	flags.StringVar(&o.format, "format", "text", "print the result as `text|json`, or in a format that the command names")
 	flags.StringVar(&o.nginx, "nginx", "", "the real nginx `file` to use, or none (default $NGXPROOF_NGINX, then PATH)")
-	flags.StringVar(&o.nginxVersion, "nginx-version", "", "model nginx `X.Y.Z` (default "+catalog.Newest.String()+", the newest known)")
-	flags.Bool("no-cache", false, "ignore the cache (nginx trees need none)")
-	flags.BoolVar(&o.offline, "offline", false, "touch no network: git fetches nothing that a partial clone lacks")
-	// These two are accepted only so that they can be refused with a reason.
-	flags.StringArrayP("values", "f", nil, "")
-	flags.StringArray("set", nil, "")
-	flags.Lookup("values").Hidden, flags.Lookup("set").Hidden = true, true
+	flags.StringVar(&o.nginxImage, "nginx-image", "", "use the real nginx of the image with this `reference`")
+	flags.StringVar(&o.nginxVersion, "nginx-version", "", "model nginx `X.Y.Z` (default that of the image, then "+catalog.Newest.String()+")")
+	flags.StringVar(&o.kubeVersion, "kube-version", "", "render and check for Kubernetes `X.Y` (default "+schema.Newest.String()+")")
+	flags.BoolVar(&o.noCache, "no-cache", false, "ignore the cache")
+	flags.BoolVar(&o.offline, "offline", false, "touch no network: use only the charts, bases and images that were fetched before")
+
+	chart := &o.project.Chart
+	flags.StringArrayVarP(&o.valuesFiles, "values", "f", nil, "give each chart this values `file`; repeatable")
+	flags.StringArrayVar(&chart.Set, "set", nil, "give each chart a `key=value`; repeatable")
+	flags.StringVar(&chart.Release, "release", "", "give each chart this release `name`")
+	flags.StringVar(&chart.Namespace, "namespace", "", "give each chart this `namespace`")
+	flags.StringVar(&chart.PostRenderer, "post-renderer", "", "pass each chart's objects through the kustomization in this `folder`")
 }
 
-func (o *options) resolve(flags *pflag.FlagSet, stdout io.Writer) (err error) {
-	if flags.Changed("values") || flags.Changed("set") {
-		return errors.New("-f and --set give values to a Helm chart, and charts are not supported yet")
+// formatsKey is the annotation in which a command lists its formats besides text and json.
+const formatsKey = "formats"
+
+func formats(extra ...string) map[string]string {
+	return map[string]string{formatsKey: strings.Join(extra, " ")}
+}
+
+func (o *options) resolve(cmd *cobra.Command, stdout io.Writer) (err error) {
+	if all := append([]string{"text", "json"}, strings.Fields(cmd.Annotations[formatsKey])...); !slices.Contains(all, o.format) {
+		last := len(all) - 1
+		return fmt.Errorf("--format %q is not supported: use %s or %s", o.format, strings.Join(all[:last], ", "), all[last])
 	}
-	if o.format != "text" && o.format != "json" {
-		return fmt.Errorf("--format %q is not supported: use text or json", o.format)
-	}
-	o.printer = report.Printer{Out: stdout, JSON: o.format == "json", Colour: wantsColour(stdout)}
-	o.project.Version = catalog.Newest
+	o.printer = report.Printer{Out: stdout, Format: report.Format(o.format), Colour: wantsColour(stdout), Version: version()}
 	if o.nginxVersion != "" {
-		if o.project.Version, err = catalog.ParseVersion(o.nginxVersion); err != nil {
+		if o.project.NginxVersion, err = catalog.ParseVersion(o.nginxVersion); err != nil {
 			return fmt.Errorf("--nginx-version: %w", err)
 		}
 	}
+	if o.kubeVersion != "" {
+		v, err := schema.ParseVersion(o.kubeVersion)
+		if err != nil {
+			return fmt.Errorf("--kube-version: %w", err)
+		}
+		o.project.KubeVersion = v.String()
+	}
+	if o.nginx != "" && o.nginxImage != "" {
+		return errors.New("--nginx and --nginx-image both name the real nginx: give one")
+	}
+	if !o.noCache {
+		o.store = cache.Open(cache.Dir())
+	}
+	env := job.Env{Offline: o.offline, Downloads: filepath.Join(cache.Dir(), "downloads"), Refresh: o.noCache && !o.offline}
+	o.project.Pool = render.NewPool(env, render.DefaultLimits, o.store)
 	return nil
+}
+
+// realNginx gives the nginx that the flags name, or nil if there is none.
+func (o *options) realNginx(ctx context.Context) (*sandbox.Binary, error) {
+	return sandbox.Find(ctx, o.nginx)
 }
 
 func wantsColour(w io.Writer) bool {

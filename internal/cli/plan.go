@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -12,7 +13,6 @@ import (
 	"github.com/ngxproof/ngxproof/internal/check"
 	"github.com/ngxproof/ngxproof/internal/contract"
 	"github.com/ngxproof/ngxproof/internal/finding"
-	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/plan"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
@@ -36,11 +36,14 @@ Exits 1 if the change brings an error. With --exit-code, also 1 if traffic chang
   ngxproof plan old/nginx new/nginx --exit-code
   ngxproof plan --base origin/main --only routing --format json
   ngxproof plan --base main --replay tests/shop.yaml`,
-		Args: arguments(0, 2),
+		Args:        arguments(0, 2),
+		Annotations: formats("sarif", "github"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case flags.only != "" && flags.only != "routing":
 				return fmt.Errorf("--only %q: the one choice is routing", flags.only)
+			case slices.Equal(args, []string{"-", "-"}):
+				return errors.New("standard input can be only one side of a plan")
 			case flags.base == "" && len(args) == 2:
 				return a.plan(cmd.Context(), args[0], args[1], flags)
 			case flags.base != "" && len(args) < 2:
@@ -63,7 +66,7 @@ func (a *app) plan(ctx context.Context, beforePath, afterPath string, flags plan
 		func() (err error) { after, err = a.load(ctx, afterPath, ""); return err },
 		func() (err error) { before, err = a.load(ctx, beforePath, flags.base); return err },
 		func() (err error) { opts.Replay, err = readReplay(flags.replay); return err },
-		func() (err error) { opts.Nginx, err = sandbox.Find(ctx, a.nginx); return err },
+		func() (err error) { opts.Nginx, err = a.realNginx(ctx); return err },
 	)
 	for _, w := range []workspace{before, after} {
 		if w.tree != nil {
@@ -73,8 +76,8 @@ func (a *app) plan(ctx context.Context, beforePath, afterPath string, flags plan
 	if err != nil {
 		return err
 	}
-	if len(before.Targets)+len(after.Targets) == 0 {
-		return cmp.Or(before.tree.Err(), a.noTargets(afterPath+", before the change or after it"))
+	if err := a.usable(afterPath+", before the change or after it", slices.Concat(before.Targets, after.Targets)); err != nil {
+		return cmp.Or(before.tree.Err(), err)
 	}
 	result, err := plan.Run(ctx, before.Project, after.Project, opts)
 	if err = cmp.Or(err, before.tree.Err()); err != nil {

@@ -4,14 +4,15 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/ngxproof/ngxproof/internal/contract"
-	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
 func (a *app) routeCommand() *cobra.Command {
 	var req traffic.Request
+	var workload string
 	cmd := &cobra.Command{
 		Use:   "route [PATH] URL",
 		Short: "Explain what nginx does with one request, step by step",
@@ -27,15 +28,16 @@ Exits 1 if nginx would refuse the config, and 3 if the outcome is unknown.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			last := len(args) - 1
 			req.URL = args[last]
-			return a.route(cmd.Context(), pathArgument(args[:last]), req)
+			return a.route(cmd.Context(), pathArgument(args[:last]), workload, req)
 		},
 	}
 	cmd.Flags().SortFlags = false
 	requestFlags(cmd.Flags(), &req)
+	workloadFlag(cmd.Flags(), &workload)
 	return cmd
 }
 
-func (a *app) route(ctx context.Context, path string, req traffic.Request) error {
+func (a *app) route(ctx context.Context, path, workload string, req traffic.Request) error {
 	if _, err := req.Wire(); err != nil {
 		return err
 	}
@@ -44,19 +46,30 @@ func (a *app) route(ctx context.Context, path string, req traffic.Request) error
 		return err
 	}
 	defer w.tree.Close()
-	a.warnOfEncoding(w)
-	subject, err := contract.Choose(subjectsOf(w.Targets), req)
+	subjects, err := a.subjects(w, workload)
 	if err != nil {
 		return err
 	}
-	if subject.Broken {
-		a.exitCode = doesNotHold
-		return a.printer.Unroutable(subject.Name, req, w.faults(func(name string) bool { return name == subject.Name }))
+	subject, err := contract.Choose(subjects, req)
+	if err != nil {
+		return err
 	}
-	result, err := eval.Run(subject.Model(), req)
+	if subject.Obstacle() != nil {
+		refusals, err := w.refusals(subject)
+		if err != nil {
+			return err
+		}
+		a.conclude(len(refusals) > 0, true)
+		return a.printer.Unroutable(subject, req, refusals)
+	}
+	result, _, err := subject.Follow(req)
 	if err != nil {
 		return err
 	}
 	a.conclude(false, len(result.Unknown) > 0)
-	return a.printer.Route(subject.Name, req, result)
+	return a.printer.Route(subject, req, result)
+}
+
+func workloadFlag(flags *pflag.FlagSet, workload *string) {
+	flags.StringVar(workload, "workload", "", "where a target runs several, use the nginx whose name matches this `glob`")
 }

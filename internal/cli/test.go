@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,12 +11,11 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/contract"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
-	"github.com/ngxproof/ngxproof/internal/project"
 )
 
 type testFlags struct {
-	contracts []string
-	against   string
+	contracts         []string
+	against, workload string
 }
 
 func (a *app) testCommand() *cobra.Command {
@@ -32,11 +30,13 @@ Exits 1 if a case fails or nginx would refuse the config, and 3 if a case is unk
 		Example: `  ngxproof test
   ngxproof test deploy/nginx --contract tests/shop.yaml
   ngxproof test --against nginx`,
-		Args: arguments(0, 1),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.test(cmd.Context(), pathArgument(args), flags) },
+		Args:        arguments(0, 1),
+		Annotations: formats("junit"),
+		RunE:        func(cmd *cobra.Command, args []string) error { return a.test(cmd.Context(), pathArgument(args), flags) },
 	}
 	cmd.Flags().StringArrayVar(&flags.contracts, "contract", nil, "run the contracts of this `file`, not those under PATH; repeatable")
 	cmd.Flags().StringVar(&flags.against, "against", "model", "run the cases on the `model|nginx`")
+	workloadFlag(cmd.Flags(), &flags.workload)
 	return cmd
 }
 
@@ -50,26 +50,32 @@ func (a *app) test(ctx context.Context, path string, flags testFlags) error {
 		return err
 	}
 	defer w.tree.Close()
-	a.warnOfEncoding(w)
 	var contracts []*contract.Contract
 	if flags.contracts != nil {
-		contracts, err = namedContracts(w, path, flags.contracts)
+		contracts, err = namedContracts(path, flags.contracts)
 	} else {
-		contracts, err = a.foundContracts(ctx, w, path)
+		contracts, err = foundContracts(w, path)
 	}
 	if err != nil {
 		return err
 	}
-	results, err := contract.Run(ctx, contracts, subjectsOf(w.Targets), nginx)
+	subjects, err := a.subjects(w, flags.workload)
+	if err != nil {
+		return err
+	}
+	results, err := contract.Run(ctx, contracts, subjects, nginx)
 	if err != nil {
 		return err
 	}
 	if len(results) == 0 {
 		return fmt.Errorf("%s has no cases: list them under spec.cases", contracts[0].File)
 	}
-	faults := w.faults(func(name string) bool {
-		return slices.ContainsFunc(results, func(r *contract.Result) bool { return r.Target == name })
-	})
+	faults, err := w.refusals(slices.DeleteFunc(subjects, func(s *contract.Subject) bool {
+		return !slices.ContainsFunc(results, func(r *contract.Result) bool { return r.Target == s.Target.Name && r.Actual == nil })
+	})...)
+	if err != nil {
+		return err
+	}
 	some := func(v contract.Verdict) bool {
 		return slices.ContainsFunc(results, func(r *contract.Result) bool { return r.Verdict == v })
 	}
@@ -87,7 +93,7 @@ func (a *app) referee(ctx context.Context, against string) (*sandbox.Binary, str
 	case against != "nginx":
 		return nil, "", fmt.Errorf("--against %q: use model or nginx", against)
 	}
-	nginx, err := sandbox.Find(ctx, a.nginx)
+	nginx, err := a.realNginx(ctx)
 	if err != nil {
 		return nil, "", err
 	}
@@ -98,16 +104,13 @@ func (a *app) referee(ctx context.Context, against string) (*sandbox.Binary, str
 }
 
 // namedContracts reads files, and records where they lie as seen from the tree.
-func namedContracts(w workspace, path string, files []string) (all []*contract.Contract, err error) {
-	if w.tree.Only != "" {
-		path = filepath.Dir(path)
-	}
+func namedContracts(path string, files []string) (all []*contract.Contract, err error) {
 	for _, file := range files {
 		contracts, err := readContracts(file)
 		if err != nil {
 			return nil, err
 		}
-		inTree, err := relative(path, file)
+		inTree, err := nameIn(path, file)
 		if err != nil {
 			return nil, err
 		}
@@ -119,15 +122,8 @@ func namedContracts(w workspace, path string, files []string) (all []*contract.C
 	return all, nil
 }
 
-func relative(dir, file string) (string, error) {
-	dir, dirErr := filepath.Abs(dir)
-	file, fileErr := filepath.Abs(file)
-	rel, err := filepath.Rel(dir, file)
-	return filepath.ToSlash(rel), errors.Join(dirErr, fileErr, err)
-}
-
 // foundContracts gives the contracts under PATH, less those of the targets that --target leaves out.
-func (a *app) foundContracts(ctx context.Context, w workspace, path string) ([]*contract.Contract, error) {
+func foundContracts(w workspace, path string) ([]*contract.Contract, error) {
 	contracts, err := contract.Find(w.FS)
 	if err != nil {
 		return nil, err
@@ -135,13 +131,7 @@ func (a *app) foundContracts(ctx context.Context, w workspace, path string) ([]*
 	if slices.ContainsFunc(contracts, func(c *contract.Contract) bool { return c.File == w.tree.Only }) {
 		return nil, fmt.Errorf("%s is a contract, but PATH is the config to test: write --contract %[1]s", path)
 	}
-	if a.project.Target != "" {
-		all, err := project.Load(ctx, w.tree, project.Options{Version: a.project.Version})
-		if err != nil {
-			return nil, err
-		}
-		contracts = contract.Narrow(contracts, subjectsOf(all.Targets), subjectsOf(w.Targets))
-	}
+	contracts = contract.Narrow(contracts, w.Targets, w.Others)
 	if len(contracts) == 0 {
 		return nil, fmt.Errorf("found no contract in %s: write a YAML file of kind Contract there, or name one with --contract", path)
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
-	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/traffic"
@@ -29,9 +28,10 @@ type Result struct {
 	Contract string `json:"contract"`
 	Name     string `json:"name"`
 	source.Pos
-	Target  string          `json:"target"`
-	Verdict Verdict         `json:"result"`
-	Request traffic.Request `json:"request"`
+	Target   string          `json:"target"`
+	Workload string          `json:"workload,omitempty"`
+	Verdict  Verdict         `json:"result"`
+	Request  traffic.Request `json:"request"`
 	// Actual is nil if the target is broken, and only what the model knows if the verdict is Unknown.
 	Actual     *traffic.Outcome  `json:"actual"`
 	Mismatches []Mismatch        `json:"mismatches,omitempty"`
@@ -65,7 +65,10 @@ func Run(ctx context.Context, contracts []*Contract, subjects []*Subject, nginx 
 			if err != nil {
 				return nil, &source.Error{Pos: c.Pos, Message: err.Error()}
 			}
-			result := &Result{Contract: contract.Name, Name: c.Name, Pos: c.Pos, Target: subject.Name, Request: c.Request}
+			result := &Result{Contract: contract.Name, Name: c.Name, Pos: c.Pos, Target: subject.Target.Name, Request: c.Request}
+			if subject.Instance != nil {
+				result.Workload = subject.Name
+			}
 			results, trials[subject] = append(results, result), append(trials[subject], trial{c, result})
 		}
 	}
@@ -79,20 +82,20 @@ func Run(ctx context.Context, contracts []*Contract, subjects []*Subject, nginx 
 
 // runTrials runs the cases of one subject, so that one start of nginx serves them all.
 func runTrials(ctx context.Context, subject *Subject, trials []trial, nginx *sandbox.Binary) (err error) {
-	if subject.Broken || len(trials) == 0 {
+	if obstacle := subject.Obstacle(); obstacle != nil || len(trials) == 0 {
 		for _, t := range trials {
 			t.result.Verdict = Unknown
-			t.result.Unknown = []finding.Unknown{{Reason: "nginx would refuse the config of " + subject.Name, Pos: t.Pos}}
+			t.result.Unknown = []finding.Unknown{*obstacle}
 		}
 		return nil
 	}
-	b := bench{model: subject.Model()}
+	b := bench{subject: subject}
 	if nginx != nil {
-		if b.box, err = sandbox.Start(ctx, nginx, b.model.Tree); err != nil {
-			return fmt.Errorf("cannot run %s on nginx %s: %w", subject.Name, nginx.Version, err)
+		if b.box, err = sandbox.Start(ctx, nginx, subject.Config); err != nil {
+			return fmt.Errorf("cannot run %s on nginx %s: %w", subject, nginx.Version, err)
 		}
 		defer func() { err = errors.Join(err, b.box.Close()) }()
-		b.omissions = NewOmissions(b.model, b.box.Omitted())
+		b.omissions = NewOmissions(subject.Model(), b.box.Omitted())
 		for _, t := range trials {
 			t.result.Sandbox = b.box.Mode()
 		}
@@ -107,21 +110,21 @@ func runTrials(ctx context.Context, subject *Subject, trials []trial, nginx *san
 
 // A bench is what the cases of one subject run on. Its box is nil for the model alone.
 type bench struct {
-	model     *model.Config
+	subject   *Subject
 	box       *sandbox.Sandbox
 	omissions Omissions
 }
 
 func (b bench) run(ctx context.Context, t trial) error {
-	predicted, err := eval.Run(b.model, t.Request)
+	predicted, req, err := b.subject.Follow(t.Request)
 	if err != nil {
 		return err
 	}
-	seen := observation{Outcome: predicted.Outcome, version: b.model.Version, doubts: predicted.Unknown}
-	if why := b.omissions.Touch(t.Request, predicted); why != nil {
+	seen := observation{Outcome: predicted.Outcome, version: b.subject.Version, doubts: predicted.Unknown}
+	if why := b.omissions.Touch(req, predicted); why != nil {
 		seen.doubts = []finding.Unknown{*why}
-	} else if b.box != nil {
-		switch outcome, err := b.box.Probe(ctx, t.Request); {
+	} else if b.box != nil && len(b.subject.Gaps()) == 0 {
+		switch outcome, err := b.box.Probe(ctx, req); {
 		case errors.Is(err, sandbox.ErrNotObservable) || errors.Is(err, sandbox.ErrCrashed):
 			seen.doubts = append(seen.doubts, finding.Unknown{Reason: err.Error(), Pos: t.Pos})
 		case err != nil:

@@ -2,92 +2,96 @@ package contract
 
 import (
 	"fmt"
-	"path"
 	"slices"
-	"strings"
-	"sync"
 
-	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
-	"github.com/ngxproof/ngxproof/internal/nginx/model"
-	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/target"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
-// maxListed is how many targets a message names before it only counts the rest.
-const maxListed = 10
-
-// A Subject is a target that requests can be put to.
+// A Subject is an nginx that requests can be put to, or a target that would have one if it could be rendered.
 type Subject struct {
-	Name string
-	// Broken says that nginx would refuse the config, so that it has no model.
-	Broken bool
-	// Model builds the model when it is first needed.
-	Model func() *model.Config
-	dir   string
+	Target *target.Target
+	// Instance is nil if the target could not be rendered.
+	*dialect.Instance
 }
 
-// NewSubject describes a target.
-func NewSubject(name string, cfg *syntax.Config, version catalog.Version, broken bool) *Subject {
-	build := sync.OnceValue(func() *model.Config { return model.Build(cfg, version) })
-	return &Subject{Name: name, Broken: broken, Model: build, dir: path.Clean(cfg.Files.Dir)}
-}
-
-// owners gives the subjects whose folder most closely holds a file of the tree.
-func owners(subjects []*Subject, file string) []*Subject {
-	for dir := path.Dir(file); !path.IsAbs(dir) && path.Base(dir) != ".."; dir = path.Dir(dir) {
-		if found := filter(subjects, func(s *Subject) bool { return s.dir == dir }); len(found) > 0 || dir == "." {
-			return found
+// Subjects gives those of some targets. A glob that is not empty keeps the workloads that it matches.
+func Subjects(targets []*target.Target, workload string) (subjects []*Subject) {
+	for _, t := range targets {
+		if t.Failed != nil {
+			subjects = append(subjects, &Subject{Target: t})
 		}
+		for _, in := range t.Instances {
+			if workload == "" || target.Match(workload, in.Name) {
+				subjects = append(subjects, &Subject{t, in})
+			}
+		}
+	}
+	return subjects
+}
+
+func (s *Subject) String() string {
+	if s.Instance == nil || s.Name == "" {
+		return s.Target.Name
+	}
+	return s.Name + " in " + s.Target.Name
+}
+
+// Obstacle says why the subject has no model, or is nil.
+func (s *Subject) Obstacle() *finding.Unknown {
+	switch {
+	case s.Instance == nil:
+		return &finding.Unknown{Reason: s.Target.Name + " cannot be rendered: " + s.Target.Failed.Reason, Pos: s.Target.Failed.Pos}
+	case s.Broken():
+		i := slices.IndexFunc(s.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error })
+		return &finding.Unknown{Reason: "nginx would refuse the config of " + s.String(), Pos: s.Findings[i].Pos}
 	}
 	return nil
 }
 
-// Narrow drops the contracts that lie in the folder of a subject which is among all, but not chosen.
-func Narrow(contracts []*Contract, all, chosen []*Subject) []*Contract {
-	isChosen := func(s *Subject) bool {
-		return slices.ContainsFunc(chosen, func(c *Subject) bool { return c.Name == s.Name })
-	}
-	return slices.DeleteFunc(slices.Clone(contracts), func(c *Contract) bool {
-		near := owners(all, c.File)
-		return len(near) > 0 && !slices.ContainsFunc(near, isChosen)
-	})
-}
-
-// Choose gives the subject that a request is meant for: the only one, or else the one that serves its
-// host. If none does, a broken subject may have been meant, and is given so that its faults are shown.
-func Choose(subjects []*Subject, req traffic.Request) (*Subject, error) {
-	wire, err := req.Wire()
+// Follow gives what the model says of a request, and that request as nginx receives it.
+func (s *Subject) Follow(req traffic.Request) (*eval.Result, traffic.Request, error) {
+	req, port := s.forward(req)
+	result, err := eval.Run(s.Model(), req)
 	if err != nil {
-		return nil, err
+		return nil, req, err
 	}
-	if len(subjects) == 1 {
-		return subjects[0], nil
+	if port != nil {
+		what := fmt.Sprintf("%s sends port %d to port %d of the container", port.By, port.Outer, port.Inner)
+		result.Steps = slices.Insert(result.Steps, 0, eval.Step{What: what, Pos: port.Pos})
 	}
-	serving := filter(subjects, func(s *Subject) bool { return !s.Broken && s.Model().Serves(wire) })
-	broken := slices.IndexFunc(subjects, func(s *Subject) bool { return s.Broken })
-	switch host := wire.Headers[0].Value; {
-	case len(serving) == 1:
-		return serving[0], nil
-	case len(serving) > 1:
-		return nil, fmt.Errorf("several targets serve %s; choose one with --target: %s", host, names(serving))
-	case broken >= 0:
-		return subjects[broken], nil
-	default:
-		return nil, fmt.Errorf("no target names the host %s on port %d; choose one with --target: %s", host, wire.Port, names(subjects))
+	for _, gap := range s.Gaps() {
+		result.Unknown = append(result.Unknown, gap.Unknown)
 	}
+	return result, req, nil
 }
 
-func filter(subjects []*Subject, keep func(*Subject) bool) []*Subject {
-	return slices.DeleteFunc(slices.Clone(subjects), func(s *Subject) bool { return !keep(s) })
+// forward takes a request for a port on which nginx does not listen through the Service, or the
+// mapping of Compose, that has this port.
+func (s *Subject) forward(req traffic.Request) (traffic.Request, *dialect.Port) {
+	wire, err := req.Wire()
+	i := slices.IndexFunc(s.Published, func(p dialect.Port) bool { return p.Outer == int(wire.Port) && p.Inner != p.Outer })
+	if err != nil || i < 0 || s.listens(req) {
+		return req, nil
+	}
+	return req.ToPort(uint16(s.Published[i].Inner)), &s.Published[i]
 }
 
-func names(subjects []*Subject) string {
-	var list []string
-	for _, s := range subjects[:min(len(subjects), maxListed)] {
-		list = append(list, s.Name)
-	}
-	if rest := len(subjects) - len(list); rest > 0 {
-		list = append(list, fmt.Sprintf("and %d more", rest))
-	}
-	return strings.Join(list, ", ")
+func (s *Subject) listens(req traffic.Request) bool {
+	wire, err := req.Wire()
+	return err == nil && s.Model().Listener(wire.Server, wire.Port, wire.Client.Is4()) != nil
+}
+
+func (s *Subject) accepts(req traffic.Request) bool {
+	req, _ = s.forward(req)
+	return s.listens(req)
+}
+
+func (s *Subject) serves(req traffic.Request) bool {
+	req, _ = s.forward(req)
+	wire, err := req.Wire()
+	return err == nil && s.Model().Serves(wire)
 }

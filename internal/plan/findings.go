@@ -1,58 +1,31 @@
 package plan
 
 import (
-	"io/fs"
-	"regexp"
+	"cmp"
+	"context"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/check"
+	"github.com/ngxproof/ngxproof/internal/parallel"
+	"github.com/ngxproof/ngxproof/internal/project"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
-// lineReference matches where a message points to another line, as that of a duplicate does.
-var lineReference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bline \d+|[^\s"]+:\d+(?:$|[\s,;)])`) })
-
-// newFindings gives the findings that the change brings.
-func newFindings(pairs []*targetPair, trees ...fs.FS) []check.Finding {
-	all := []check.Finding{}
-	for _, p := range pairs {
-		var findings [2][]check.Finding
-		for side, t := range p.targets {
-			if t != nil {
-				findings[side] = check.Findings(trees[side], []*target.Target{t})
-			}
+// newFindings gives the faults that the change brings, and what is dangerous about it.
+func newFindings(ctx context.Context, pairs []*targetPair, was, is *project.Project) ([]check.Finding, error) {
+	old, oldErr := check.New(was)
+	checker, err := check.New(is)
+	if err = cmp.Or(err, oldErr); err != nil {
+		return nil, err
+	}
+	found, err := parallel.Map(ctx, pairs, func(p *targetPair) []check.Finding {
+		nothing := &target.Target{Name: cmp.Or(p.targets[after], p.targets[before]).Name}
+		from, to := cmp.Or(p.targets[before], nothing), cmp.Or(p.targets[after], nothing)
+		news := checker.Findings(to)
+		if len(news) > 0 {
+			news = check.Subtract(news, old.Findings(from))
 		}
-		all = append(all, subtract(findings[after], findings[before])...)
-	}
-	return all
-}
-
-// subtract lets each old finding cancel one new finding that says the same, wherever it has moved to.
-// Those that stayed closest pair first, so that of two alike the one that is left is the new one.
-func subtract(news, olds []check.Finding) []check.Finding {
-	what := func(f check.Finding) string {
-		return f.Rule + "\x00" + string(f.Severity) + "\x00" + lineReference().ReplaceAllString(f.Message, "")
-	}
-	inFile := func(f check.Finding) string { return what(f) + "\x00" + f.File }
-	inText := func(f check.Finding) string { return inFile(f) + "\x00" + strings.TrimSpace(f.Text) }
-	inContext := func(f check.Finding) string { return inText(f) + "\x00" + strings.TrimSpace(f.Previous) }
-	for _, key := range []func(check.Finding) string{inContext, inText, inFile, what} {
-		news, olds = unmatched(news, olds, key), unmatched(olds, news, key)
-	}
-	return news
-}
-
-// unmatched gives the findings that are left once each of the others has taken one with its key.
-func unmatched(findings, others []check.Finding, key func(check.Finding) string) []check.Finding {
-	count := map[string]int{}
-	for _, f := range others {
-		count[key(f)]++
-	}
-	return slices.DeleteFunc(slices.Clone(findings), func(f check.Finding) bool {
-		k := key(f)
-		count[k]--
-		return count[k] >= 0
+		return append(news, checker.Changes(old, from, to)...)
 	})
+	return append([]check.Finding{}, slices.Concat(found...)...), err
 }

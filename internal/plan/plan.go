@@ -126,7 +126,11 @@ func Run(ctx context.Context, before, after *project.Project, opts Options) (*Re
 	if err != nil {
 		return nil, err
 	}
-	r := newReport(targets, newFindings(targets, before.FS, after.FS), opts)
+	findings, err := newFindings(ctx, targets, before, after)
+	if err != nil {
+		return nil, err
+	}
+	r := newReport(targets, findings, opts)
 	r.Unused = append([]string{}, unused...)
 	return r, nil
 }

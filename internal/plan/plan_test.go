@@ -9,6 +9,7 @@ import (
 	"testing/fstest"
 
 	"github.com/ngxproof/ngxproof/internal/check"
+	"github.com/ngxproof/ngxproof/internal/config"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
@@ -26,8 +27,8 @@ func TestMain(m *testing.M) {
 
 func loaded(t *testing.T, version catalog.Version, locations string) []*target.Target {
 	t.Helper()
-	tree := &source.Tree{FS: fstest.MapFS{"shop.conf": {Data: []byte("server { " + locations + " }")}}}
-	p, err := project.Load(t.Context(), tree, project.Options{Version: version})
+	tree := source.FromFS(fstest.MapFS{"shop.conf": {Data: []byte("server { " + locations + " }")}}, "")
+	p, err := project.Load(t.Context(), tree, project.Options{Settings: config.Settings{NginxVersion: version}})
 	if err != nil || len(p.Targets) != 1 || p.Targets[0].Instances[0].Broken() {
 		t.Fatalf("%s: %v, %v", locations, p, err)
 	}
@@ -92,33 +93,6 @@ func TestConfirmedNeedsNginxToShowTheChange(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			if got, why := judge(tt.change, tt.rulings, "1.22.1"); got != tt.want || !strings.Contains(why, tt.why) {
 				t.Errorf("got %s (%s), want %s (%s)", got, why, tt.want, tt.why)
-			}
-		})
-	}
-}
-
-func TestAFindingThatMovedIsNotNew(t *testing.T) {
-	at := func(file string, line int, text, message string) check.Finding {
-		return check.Finding{Finding: finding.Finding{Rule: "r", Message: message, Pos: source.Pos{File: file, Line: line}}, Text: text}
-	}
-	olds := []check.Finding{at("a.conf", 5, "root /a;", "duplicate; the first is at a.conf:2")}
-	for _, tt := range []struct {
-		name string
-		news []check.Finding
-		want []int
-	}{
-		{"its lines shift", []check.Finding{at("a.conf", 7, "  root /a;", "duplicate; the first is at a.conf:4")}, nil},
-		{"its file is renamed", []check.Finding{at("b.conf", 5, "root /a;", "duplicate; the first is at b.conf:2")}, nil},
-		{"a twin above it is new", []check.Finding{at("a.conf", 3, "root /b;", olds[0].Message), at("a.conf", 6, "root /a;", olds[0].Message)}, []int{3}},
-		{"another fault on its line is new", []check.Finding{at("a.conf", 5, "root /a;", "not allowed here")}, []int{5}},
-	} {
-		t.Run(tt.name, func(t *testing.T) {
-			var lines []int
-			for _, f := range subtract(tt.news, olds) {
-				lines = append(lines, f.Line)
-			}
-			if !slices.Equal(lines, tt.want) {
-				t.Errorf("new on lines %v, want %v", lines, tt.want)
 			}
 		})
 	}

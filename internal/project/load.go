@@ -94,7 +94,7 @@ func dormantTemplates(recipes []*recipe, rendered map[*recipe]*job.Result) map[*
 }
 
 func (p *Project) gatherSecrets() {
-	p.Secrets = kube.SecretValues(p.Known)
+	p.Secrets = p.Known.SecretValues()
 	for _, t := range p.Targets {
 		for _, in := range t.Instances {
 			if in.Container != nil {

@@ -13,7 +13,6 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/config"
 	"github.com/ngxproof/ngxproof/internal/kube"
@@ -83,20 +82,12 @@ func Load(ctx context.Context, tree *source.Tree, opts Options) (*Project, error
 	}
 	slices.SortFunc(recipes, func(a, b *recipe) int { return cmp.Compare(a.name, b.name) })
 	p := &Project{FS: tree.FS, Repo: tree.Repo, Config: cfg, nginxLike: s.nginxLike, used: s.used}
-	opts.choose(recipes)
+	for _, r := range recipes {
+		r.chosen = (opts.Target == "" || target.Match(opts.Target, r.name)) && (opts.Environment == "" || opts.Environment == r.environment)
+	}
 	renderer := render.InProcess(tree.Repo, job.Env{Offline: true})
 	if opts.Pool != nil {
 		renderer = opts.Pool.For(tree.Repo)
 	}
 	return p, p.load(ctx, recipes, renderer)
-}
-
-// choose marks the recipes that are to be loaded.
-func (o Options) choose(recipes []*recipe) {
-	// A target's name is no path, so a star crosses slashes.
-	flat := strings.NewReplacer("/", "\x00").Replace
-	for _, r := range recipes {
-		matched, _ := path.Match(flat(path.Clean(o.Target)), flat(r.name)) // Load has checked the pattern.
-		r.chosen = (o.Target == "" || o.Target == r.name || matched) && (o.Environment == "" || o.Environment == r.environment)
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/ngxproof/ngxproof/internal/config"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
@@ -130,7 +131,9 @@ func TestDiscovery(t *testing.T) {
 		}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			targets := load(t, &source.Tree{FS: tt.files.FS(), Folder: tt.folder}, Options{})
+			tree := source.FromFS(tt.files.FS(), "")
+			tree.Folder = tt.folder
+			targets := load(t, tree, Options{})
 			if got := summary(targets); got != tt.want {
 				t.Errorf("got  %s\nwant %s", got, tt.want)
 			}
@@ -155,11 +158,11 @@ server {
 
 func TestNoTypoHidesAFile(t *testing.T) {
 	for name, text := range map[string]string{"conf.d/shop.conf": shop, "shop.conf": "server {\n  listen 80;\n}\n", "sites-available/shop": shop, "nginx.conf": mainFile(shop)} {
-		want := load(t, &source.Tree{FS: files{name: text}.FS()}, Options{})[0].Name
+		want := load(t, source.FromFS(files{name: text}.FS(), ""), Options{})[0].Name
 		for i := range len(text) {
 			for _, insert := range []string{"", ";", "{", "}", `"`, "="} {
 				edited := text[:i] + insert + text[i+1:]
-				if targets := load(t, &source.Tree{FS: files{name: edited}.FS()}, Options{}); len(targets) != 1 || targets[0].Name != want {
+				if targets := load(t, source.FromFS(files{name: edited}.FS(), ""), Options{}); len(targets) != 1 || targets[0].Name != want {
 					t.Errorf("%s gives %q for %.70q", name, summary(targets), edited)
 				}
 			}
@@ -181,7 +184,7 @@ func TestASyntaxErrorHasNoEchoes(t *testing.T) {
 		{"other faults are still found", "80;", "80;;\ngzip true;", []int{5, 6}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			target := load(t, &source.Tree{FS: files{"a.conf": strings.Replace(shop, tt.old, tt.new, 1)}.FS()}, Options{})[0]
+			target := load(t, source.FromFS(files{"a.conf": strings.Replace(shop, tt.old, tt.new, 1)}.FS(), ""), Options{})[0]
 			var lines []int
 			for _, f := range target.AllFindings() {
 				if f.Severity != finding.Error || f.Target != "." {
@@ -205,7 +208,7 @@ func TestANamedFileIsAlwaysTheTarget(t *testing.T) {
 		"nginx.conf": ".", "headers.conf": "headers.conf", "proxy.conf": "proxy.conf", "rules": "rules", "pool": "pool", "modules": "modules",
 		"site.j2": "site.j2!",
 	} {
-		if got := summary(load(t, &source.Tree{FS: tree.FS(), Only: only}, Options{})); got != want+"["+only+"]" {
+		if got := summary(load(t, source.FromFS(tree.FS(), only), Options{})); got != want+"["+only+"]" {
 			t.Errorf("%s gives %s", only, got)
 		}
 	}
@@ -214,7 +217,7 @@ func TestANamedFileIsAlwaysTheTarget(t *testing.T) {
 func TestANamedSnippetIsPlacedByWhatItIncludes(t *testing.T) {
 	for _, included := range []string{"location /a {}", "proxy_pass http://a;", "rewrite ^ /a;", "server a:80;", site("a"), mainFile("")} {
 		tree := files{"all.conf": "include parts/a.conf;", "parts/a.conf": included}
-		if target := load(t, &source.Tree{FS: tree.FS(), Only: "all.conf"}, Options{})[0]; len(target.AllFindings()) > 0 {
+		if target := load(t, source.FromFS(tree.FS(), "all.conf"), Options{})[0]; len(target.AllFindings()) > 0 {
 			t.Errorf("with %s: %v", included, target.AllFindings())
 		}
 	}
@@ -249,7 +252,7 @@ func TestEditedButUnused(t *testing.T) {
 			edited[tt.file] = tt.text
 			var sides []*Project
 			for _, tree := range []files{base, edited} {
-				p, err := Load(t.Context(), &source.Tree{FS: tree.FS()}, Options{Target: "."})
+				p, err := Load(t.Context(), source.FromFS(tree.FS(), ""), Options{Target: "."})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -267,8 +270,8 @@ func TestEditedButUnused(t *testing.T) {
 }
 
 func TestOptions(t *testing.T) {
-	tree := &source.Tree{FS: files{"env/a/nginx.conf": mainFile("http2 on;"), "env/b/nginx.conf": mainFile(""), "c/nginx.conf": mainFile("")}.FS()}
-	if got := summary(load(t, tree, Options{Target: "./env/*/", Version: catalog.V(1, 22, 0)})); got != "env/a![env/a/nginx.conf] env/b[env/b/nginx.conf]" {
+	tree := source.FromFS(files{"env/a/nginx.conf": mainFile("http2 on;"), "env/b/nginx.conf": mainFile(""), "c/nginx.conf": mainFile("")}.FS(), "")
+	if got := summary(load(t, tree, Options{Target: "./env/*/", Settings: config.Settings{NginxVersion: catalog.V(1, 22, 0)}})); got != "env/a![env/a/nginx.conf] env/b[env/b/nginx.conf]" {
 		t.Errorf("got %s", got)
 	}
 	if got := load(t, tree, Options{Target: "env/a"})[0]; got.Instances[0].Version != catalog.Newest || got.Kind != "nginx" || got.Instances[0].Broken() {
@@ -317,7 +320,7 @@ func TestDiscoveryReadsNoMoreThanItNeeds(t *testing.T) {
 		"a.conf": mainFile("include s.conf;"), "b.conf": mainFile("include s.conf;"), "s.conf": snippet,
 		"data": strings.Repeat("x", 1<<20), "big.conf": strings.Repeat("key = value\n", 1<<16), "main.go": "package main",
 	}.FS()}
-	load(t, &source.Tree{FS: fsys}, Options{})
+	load(t, source.FromFS(fsys, ""), Options{})
 	for name, want := range map[string]int{"s.conf": len(snippet), "data": headSize, "big.conf": headSize, "main.go": 0} {
 		if got := fsys.read[name]; got != want {
 			t.Errorf("%d bytes of %s were read, want %d", got, name, want)

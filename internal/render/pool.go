@@ -114,11 +114,7 @@ func (s *session) delegate(ctx context.Context, spec job.Spec, ask func(question
 		}
 	}
 	reply, err := c.converse(ctx, toWorker{Spec: &spec, Dir: s.repo.Dir(), Env: s.env, Limits: s.limits}, ask)
-	switch {
-	case err != nil:
-		c = nil
-	case reply.Tainted:
-		c.stop()
+	if err != nil {
 		c = nil
 	}
 	return &reply.Result, err

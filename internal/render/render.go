@@ -1,7 +1,7 @@
 // Package render makes objects of a source: a chart, a kustomization or plain manifests.
 //
-// A source is not trusted. A Helm template cannot be stopped, and a kustomization can change how the
-// next one is built, so a Pool renders them in child processes with limits. A child has no files of its
+// A source is not trusted. A Helm template cannot be stopped, nor a kustomization kept from using
+// up the memory, so a Pool renders them in child processes with limits. A child has no files of its
 // own: it asks its parent for each, and what it asked for is the key of its result in the cache.
 package render
 

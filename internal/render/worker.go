@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/ngxproof/ngxproof/internal/render/job"
-	"github.com/ngxproof/ngxproof/internal/render/kustomize"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
 
@@ -34,8 +33,6 @@ type toWorker struct {
 type fromWorker struct {
 	Question *question
 	Result   job.Result
-	// Tainted says that the worker must not be given another spec.
-	Tainted bool
 }
 
 // Init must come first in main, and in a TestMain whose tests use a Pool. In a worker it does not return.
@@ -52,7 +49,7 @@ func Init() {
 	w := &worker{inbox: make(chan toWorker), out: gob.NewEncoder(os.NewFile(replies, "replies"))}
 	go w.receive(os.NewFile(requests, "requests"))
 	for order := range w.inbox {
-		w.send(fromWorker{Result: *w.render(order), Tainted: kustomize.Tainted()})
+		w.send(fromWorker{Result: *w.render(order)})
 	}
 }
 

@@ -23,8 +23,8 @@ func (p Printer) Cases(results []*contract.Result, findings []check.Finding, aga
 		out.findings(findings)
 		totals := map[contract.Verdict]int{}
 		for _, r := range results {
-			// The findings have said all there is to say about a case that has no outcome.
-			if totals[r.Verdict]++; r.Verdict != contract.Pass && r.Actual != nil {
+			// Any findings have said all there is to say about a case that has no outcome.
+			if totals[r.Verdict]++; r.Verdict != contract.Pass && (r.Actual != nil || len(findings) == 0) {
 				out.testCase(r)
 			}
 		}
@@ -53,7 +53,9 @@ func (p *page) testCase(r *contract.Result) {
 	if r.Verdict == contract.Fail {
 		p.cell(4, plain, "outcome").cell(0, plain, headline(*r.Actual)).end()
 	}
-	p.cell(4, plain, "steps, by the model").end()
-	p.steps(6, r.Steps)
+	if r.Actual != nil {
+		p.cell(4, plain, "steps, by the model").end()
+		p.steps(6, r.Steps)
+	}
 	p.end()
 }

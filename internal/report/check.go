@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -119,18 +120,18 @@ func (p *page) findings(findings []check.Finding) {
 // advice prints what follows a finding's message: its witness, its fix and its targets.
 func (p *page) advice(indent int, same []check.Finding) {
 	f := same[0]
-		if f.Witness != nil {
-			p.request(indent, *f.Witness)
-			if f.Shows != "" {
-				p.cell(indent+2, plain, f.Shows).end()
-			}
+	if f.Witness != nil {
+		p.request(indent, *f.Witness)
+		if f.Shows != "" {
+			p.cell(indent+2, plain, f.Shows).end()
 		}
-		if f.Fix != "" {
-			p.cell(indent, plain, "fix: "+f.Fix).end()
-		}
-		if where := targetsOf(same); where != "" {
-			p.cell(indent, faint, "in "+where).end()
-		}
+	}
+	if f.Fix != "" {
+		p.cell(indent, plain, "fix: "+f.Fix).end()
+	}
+	if where := targetsOf(same); where != "" {
+		p.cell(indent, faint, "in "+where).end()
+	}
 }
 
 // targetsOf names the targets that have a finding, unless its file says that.

@@ -1,14 +1,16 @@
 package report
 
 import (
+	"io/fs"
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
 )
 
 // includeGraph draws which file includes which. A file's own includes are drawn once, where it first occurs.
 func (p *page) includeGraph(cfg *syntax.Config) {
-	g := graph{page: p, includes: map[string][]syntax.Include{}, drawn: map[string]bool{}}
+	g := graph{page: p, fsys: cfg.Files.FS, includes: map[string][]syntax.Include{}, drawn: map[string]bool{}}
 	for _, include := range cfg.Includes {
 		g.includes[include.From] = append(g.includes[include.From], include)
 	}
@@ -25,6 +27,7 @@ func (p *page) includeGraph(cfg *syntax.Config) {
 
 type graph struct {
 	*page
+	fsys     fs.FS
 	includes map[string][]syntax.Include
 	drawn    map[string]bool
 }
@@ -40,7 +43,12 @@ func (g graph) draw(name, indent string) {
 		g.end()
 		for j, file := range include.Files {
 			deeper := g.branch(below, j == len(include.Files)-1)
-			if g.put(strong, file); g.drawn[file] {
+			g.put(strong, file)
+			if origin, _, err := source.Follow(g.fsys, file, nil); err == nil && origin != file {
+				file = origin
+				g.put(faint, " → "+file)
+			}
+			if g.drawn[file] {
 				g.cell(0, faint, "again").end()
 				continue
 			}

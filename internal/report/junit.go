@@ -72,7 +72,7 @@ func caseSuites(results []*contract.Result) (suites []junitSuite) {
 		}
 		c := junitCase{Name: r.Name, Class: r.Contract, File: r.File, Line: r.Line}
 		details := &page{hide: func(text string) string { return text }}
-		details.caseDetails(r)
+		details.testCase(r)
 		switch note := (&junitNote{r.Request.String(), details.text.String()}); r.Verdict {
 		case contract.Fail:
 			c.Failure = note

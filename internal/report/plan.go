@@ -28,7 +28,9 @@ func (p Printer) Plan(r *plan.Report) error {
 	case SARIF:
 		return p.sarif(nil, r.Findings, nil)
 	case GitHub:
-		return p.annotate(r.Findings, func(out *page) { out.putf(strong, "The traffic is %s, and the risk %s.", r.Verdict, r.Risk.Level).end() })
+		return p.annotate(r.Findings, func(out *page) {
+			out.putf(strong, "The traffic is %s, and the risk %s.", r.Verdict, r.Risk.Level).end()
+		})
 	}
 	return p.print(r, func(out *page) {
 		out.findings(r.Findings)

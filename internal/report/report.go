@@ -7,7 +7,6 @@ package report
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
@@ -16,6 +15,8 @@ import (
 	"unicode/utf8"
 
 	"charm.land/lipgloss/v2"
+
+	"github.com/ngxproof/ngxproof/internal/redact"
 )
 
 // A Format is a way to print.
@@ -82,7 +83,7 @@ func (s style) render(text string) string {
 type page struct {
 	text   bytes.Buffer
 	colour bool
-	hide redact.Func
+	hide   redact.Func
 	column int
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/check"
+	"github.com/ngxproof/ngxproof/internal/contract"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/traffic"
@@ -12,6 +13,7 @@ import (
 // routeJSON is the result of route. A broken target has findings instead of an outcome.
 type routeJSON struct {
 	Target   string            `json:"target"`
+	Workload string            `json:"workload,omitempty"`
 	Request  traffic.Request   `json:"request"`
 	Outcome  *traffic.Outcome  `json:"outcome"`
 	Steps    []eval.Step       `json:"steps"`
@@ -20,8 +22,8 @@ type routeJSON struct {
 }
 
 // Route prints what becomes of a request, and the steps that lead there.
-func (p Printer) Route(target string, req traffic.Request, r *eval.Result) error {
-	value := routeJSON{target, req, &r.Outcome, append([]eval.Step{}, r.Steps...), append([]finding.Unknown{}, r.Unknown...), []check.Finding{}}
+func (p Printer) Route(s *contract.Subject, req traffic.Request, r *eval.Result) error {
+	value := routeJSON{s.Target.Name, s.Name, req, &r.Outcome, append([]eval.Step{}, r.Steps...), append([]finding.Unknown{}, r.Unknown...), []check.Finding{}}
 	return p.print(value, func(out *page) {
 		out.request(0, req)
 		out.gap()
@@ -36,11 +38,15 @@ func (p Printer) Route(target string, req traffic.Request, r *eval.Result) error
 	})
 }
 
-// Unroutable prints why a request cannot be followed through a target that nginx would refuse.
-func (p Printer) Unroutable(target string, req traffic.Request, findings []check.Finding) error {
-	return p.print(routeJSON{target, req, nil, []eval.Step{}, []finding.Unknown{}, findings}, func(out *page) {
+// Unroutable prints why a request cannot be followed through a subject that has no model.
+func (p Printer) Unroutable(s *contract.Subject, req traffic.Request, findings []check.Finding) error {
+	value := routeJSON{Target: s.Target.Name, Request: req, Steps: []eval.Step{}, Unknown: []finding.Unknown{}, Findings: findings}
+	if len(findings) == 0 {
+		value.Unknown = append(value.Unknown, *s.Obstacle())
+	}
+	return p.print(value, func(out *page) {
 		out.findings(findings)
-		out.putf(strong, "nginx would refuse the config of %s, so no request can be followed.", target).end()
+		out.putf(strong, "%s, so no request can be followed.", s.Obstacle().Reason).end()
 	})
 }
 

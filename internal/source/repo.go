@@ -70,6 +70,14 @@ func topOf(dir string) (top string, inGit bool) {
 // this machine, so it belongs in no output.
 func (r *Repo) Dir() string { return r.dir }
 
+// DirInGit gives the path of the folder in its git work tree, or "." if it is in none.
+func (r *Repo) DirInGit() string {
+	if !r.inGit {
+		return "."
+	}
+	return r.dir
+}
+
 // Ancestors gives the folder and, in a git work tree, each one above it: its name, and the path from
 // there to the folder.
 func (r *Repo) Ancestors() iter.Seq2[string, string] {

@@ -9,11 +9,13 @@ package source
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
+	"testing/fstest"
 )
 
 // A Tree is a folder of files. Close it when it is no longer read.
@@ -47,6 +49,20 @@ func Open(path string) (*Tree, error) {
 		return disk{root}, root.Close, err
 	})
 	return t, nil
+}
+
+// FromReader gives a tree of one file, such as standard input.
+func FromReader(name string, r io.Reader) (*Tree, error) {
+	data, err := io.ReadAll(r)
+	if err != nil {
+		return nil, cannotRead(name, err)
+	}
+	return FromFS(fstest.MapFS{name: {Data: data}}, name), nil
+}
+
+// FromFS gives a tree with nothing around it. Only may be empty.
+func FromFS(fsys fs.FS, only string) *Tree {
+	return &Tree{FS: fsys, Only: only, Repo: NewRepo(fsys, ".")}
 }
 
 // Err says that git has failed to give a file of the tree. Whoever read the tree then saw less than

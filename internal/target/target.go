@@ -4,7 +4,9 @@
 package target
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
@@ -64,4 +66,11 @@ func (t *Target) AllFindings() []finding.Finding {
 		all[i].Target = t.Name
 	}
 	return finding.Sort(all)
+}
+
+// Match reports whether a glob is a name or matches it. A name is no path, so a star crosses slashes.
+func Match(glob, name string) bool {
+	flat := strings.NewReplacer("/", "\x00").Replace
+	matched, _ := path.Match(flat(path.Clean(glob)), flat(name))
+	return matched || glob == name
 }

@@ -110,6 +110,22 @@ func (r Request) Wire() (Wire, error) {
 	return w, r.Given.validate()
 }
 
+// ToPort gives a valid request as it arrives at another port, to which it was forwarded unchanged.
+func (r Request) ToPort(port uint16) Request {
+	w, _ := r.Wire()
+	headers := map[string]string{"Host": w.Headers[0].Value}
+	for name, value := range r.Headers {
+		if !strings.EqualFold(name, "Host") {
+			headers[name] = value
+		}
+	}
+	scheme, _, _ := strings.Cut(r.URL, "://")
+	authority, _ := w.setURL(r.URL)
+	host := strings.TrimSuffix(authority, ":"+strconv.Itoa(int(w.Port)))
+	r.URL, r.Headers = fmt.Sprintf("%s://%s:%d%s", scheme, host, port, w.Target), headers
+	return r
+}
+
 // errPassword stands alone, since quoting the URL would print the password.
 var errPassword = errors.New("the url holds a password: send it in an Authorization header")
 

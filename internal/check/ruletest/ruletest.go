@@ -38,7 +38,7 @@ func Load(t testing.TB, example string) (rule.World, []*target.Target) {
 // LoadTree reads a repository, or only one file of it.
 func LoadTree(t testing.TB, fsys fs.FS, only string) (rule.World, []*target.Target) {
 	t.Helper()
-	tree := &source.Tree{FS: fsys, Only: only, Repo: source.NewRepo(fsys, ".")}
+	tree := source.FromFS(fsys, only)
 	p, err := project.Load(t.Context(), tree, project.Options{})
 	if err != nil {
 		t.Fatal(err)

@@ -131,7 +131,7 @@ func (l *loader) include(d *Directive, in within, depth int) spliced {
 		l.emptyGlobs = append(l.emptyGlobs, d)
 	}
 	if d.Pos.Line > 0 {
-		l.includes = append(l.includes, Include{At: d.Pos, Path: d.Args[0], In: string(in), Files: r.names()})
+		l.includes = append(l.includes, Include{From: l.stack[len(l.stack)-1].name, At: d.Pos, Path: d.Args[0], In: string(in), Files: r.names()})
 	}
 	var out spliced
 	cycle := false

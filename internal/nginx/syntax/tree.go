@@ -45,6 +45,8 @@ type Config struct {
 
 // An Include is one include directive, and what it led to.
 type Include struct {
+	// From is the file of Config.Files.FS that holds it, by its name without links.
+	From string
 	At source.Pos
 	// Path is as it is written, and In names the block around it: "main", "http", "location".
 	Path, In string

@@ -1,0 +1,104 @@
+package contract
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/target"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// maxListed is how many targets a message names before it only counts the rest.
+const maxListed = 10
+
+// closestDir gives the folder that most closely holds a file of the tree, or "" if none does.
+func closestDir(dirs []string, file string) string {
+	for dir := path.Dir(file); !path.IsAbs(dir) && path.Base(dir) != ".."; dir = path.Dir(dir) {
+		if slices.Contains(dirs, dir) {
+			return dir
+		} else if dir == "." {
+			break
+		}
+	}
+	return ""
+}
+
+// owners gives the subjects whose folder most closely holds a file of the tree.
+func owners(subjects []*Subject, file string) []*Subject {
+	var dirs []string
+	for _, s := range subjects {
+		dirs = append(dirs, s.Target.Dir)
+	}
+	dir := closestDir(dirs, file)
+	return filter(subjects, func(s *Subject) bool { return s.Target.Dir == dir })
+}
+
+// Narrow drops the contracts that lie in the folder of another target than the chosen ones.
+func Narrow(contracts []*Contract, chosen []*target.Target, otherDirs []string) []*Contract {
+	var dirs []string
+	for _, t := range chosen {
+		dirs = append(dirs, t.Dir)
+	}
+	all := slices.Concat(dirs, otherDirs)
+	return slices.DeleteFunc(slices.Clone(contracts), func(c *Contract) bool {
+		dir := closestDir(all, c.File)
+		return dir != "" && !slices.Contains(dirs, dir)
+	})
+}
+
+// Choose gives the subject that a request is meant for: the only one, or else the one that serves its
+// host, or the one of a single target that has its port. If none does, a subject without a model may have
+// been meant, and is given so that the reason is shown.
+func Choose(subjects []*Subject, req traffic.Request) (*Subject, error) {
+	wire, err := req.Wire()
+	if err != nil {
+		return nil, err
+	}
+	if len(subjects) == 1 {
+		return subjects[0], nil
+	}
+	sound := filter(subjects, func(s *Subject) bool { return s.Obstacle() == nil })
+	serving := filter(sound, func(s *Subject) bool { return s.serves(req) })
+	if len(serving) == 0 && len(sound) == len(subjects) && ofOneTarget(subjects) {
+		serving = filter(sound, func(s *Subject) bool { return s.accepts(req) })
+	}
+	broken := slices.IndexFunc(subjects, func(s *Subject) bool { return s.Instance != nil && s.Broken() })
+	switch host := wire.Headers[0].Value; {
+	case len(serving) == 1:
+		return serving[0], nil
+	case len(serving) > 1:
+		noun, choices := choices(serving)
+		return nil, fmt.Errorf("several %ss serve %s; %s", noun, host, choices)
+	case broken >= 0 || len(sound) == 0:
+		return subjects[max(broken, 0)], nil
+	default:
+		noun, choices := choices(subjects)
+		return nil, fmt.Errorf("no %s names the host %s on port %d; %s", noun, host, wire.Port, choices)
+	}
+}
+
+func ofOneTarget(subjects []*Subject) bool {
+	return !slices.ContainsFunc(subjects, func(s *Subject) bool { return s.Target != subjects[0].Target })
+}
+
+func filter(subjects []*Subject, keep func(*Subject) bool) []*Subject {
+	return slices.DeleteFunc(slices.Clone(subjects), func(s *Subject) bool { return !keep(s) })
+}
+
+// choices asks the user to narrow some subjects down: to one target first, and then to one workload.
+func choices(subjects []*Subject) (noun, request string) {
+	noun, name := "target", func(s *Subject) string { return s.Target.Name }
+	if ofOneTarget(subjects) {
+		noun, name = "workload", func(s *Subject) string { return s.Name }
+	}
+	var list []string
+	for _, s := range subjects {
+		list = append(list, name(s))
+	}
+	if list = slices.Compact(list); len(list) > maxListed {
+		list = append(list[:maxListed], fmt.Sprintf("and %d more", len(list)-maxListed))
+	}
+	return noun, fmt.Sprintf("choose one with --%s: %s", noun, strings.Join(list, ", "))
+}
