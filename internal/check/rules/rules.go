@@ -8,11 +8,13 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
+	"github.com/ngxproof/ngxproof/internal/check/rules/kustomize"
 	"github.com/ngxproof/ngxproof/internal/finding"
 )
 
 // Families holds the rules in the order of the reference page.
 var Families = []rule.Family{
+	kustomize.Family,
 	//FAMILIES
 	{Name: "Real nginx", Rules: []*rule.Rule{nginxTest}},
 }
