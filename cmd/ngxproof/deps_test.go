@@ -21,7 +21,7 @@ const order = `
 	check/rules/changes check/rules/includes check/rules/behaviour check/rules/security check/rules/envsubst check/rules/helm
 	check/rules/kustomize check/rules/configmaps check/rules/secrets check/rules/objects check/rules/probe check/rule
 	contract project config target
-	dialect/workload dialect/docker dialect container
+	dialect/workload dialect/docker dialect container container/sed
 	render render/kustomize render/helm render/job
 	kube/diff kube/schema kube
 	image

@@ -1,6 +1,10 @@
 package container
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
@@ -34,6 +38,10 @@ type Started struct {
 	Inputs []Input
 	// Reloads says that a command of this container makes nginx read its config again.
 	Reloads bool
+
+	machine *machine
+	// explained holds the lines whose faults a finding of this package explains.
+	explained map[source.Pos]bool
 }
 
 // A Gap is something that shapes a config, and that could not be followed.
@@ -86,12 +94,64 @@ type Fact struct {
 func (s *Started) Stock() bool { return len(s.Inputs) == 0 && len(s.Gaps) == 0 }
 
 // Exists says whether there is a file or folder at an absolute path when nginx starts.
-func (s *Started) Exists(string) Fact { return Fact{} }
+func (s *Started) Exists(name string) Fact {
+	at := s.machine.files.find(name, true)
+	fact := Fact{Answer: No, At: s.Spec.Image.Pos}
+	if at.mount != nil {
+		fact.At, fact.Mount = at.mount.At.Pos, at.mount.Mount
+	}
+	if at.node != nil {
+		fact.Answer = Yes
+	} else if why := s.machine.unseenAt(at); why != nil {
+		fact.Answer, fact.At = Maybe, why.at
+	}
+	return fact
+}
 
 // Writable says whether User may write the file at an absolute path or, if there is none, make it. For a
 // folder, it says whether files may be made in it. Links are followed, so a log that leads to /dev/stdout
 // is writable. It does not say whether the folder above exists.
-func (s *Started) Writable(string) Fact { return Fact{} }
+func (s *Started) Writable(name string) Fact {
+	return s.machine.writable(s.machine.files.find(name, true))
+}
 
 // Start gives the nginx of a container, or nil if it runs none.
-func Start(Spec) *Started { return nil }
+func Start(spec Spec) *Started {
+	if !mayRunNginx(spec) {
+		return nil
+	}
+	m := boot(spec, map[string]*node{}, false)
+	if !m.settleLaunch() {
+		return nil
+	}
+	s := &Started{Spec: spec, User: m.user, Root: m.isRoot(), Reloads: m.reloads(), machine: m}
+	if m.base != nil {
+		s.Version = m.ref.release()
+	}
+	if m.nginx != nil {
+		s.Defaults = m.nginx.defaults()
+		s.Defaults.Prefix = cmp.Or(m.launch.prefix.Text, s.Defaults.Prefix)
+	}
+	m.read(s)
+	return s
+}
+
+// mayRunNginx spares most containers the work of following them.
+func mayRunNginx(spec Spec) bool {
+	ref := parseReference(spec.Image.Text)
+	if ref.isOtherProgram() && ref.image() == nil && len(spec.Layers) == 0 {
+		return false
+	}
+	inFiles := func(files map[string]File) bool {
+		for name, f := range files {
+			if mentionsNginx(name) || strings.HasSuffix(name, ".sh") && mentionsNginx(f.Data) {
+				return true
+			}
+		}
+		return false
+	}
+	return mentionsNginx(ref.name) ||
+		slices.ContainsFunc(slices.Concat(spec.Entrypoint, spec.Args), func(w Word) bool { return mentionsNginx(w.Text) }) ||
+		slices.ContainsFunc(spec.Mounts, func(m Mount) bool { return mentionsNginx(m.At.Text) || inFiles(m.Files) }) ||
+		slices.ContainsFunc(spec.Layers, func(l Layer) bool { return mentionsNginx(l.Run) || inFiles(l.Files) })
+}

@@ -148,7 +148,7 @@ func TestAnInferredRootIsMounted(t *testing.T) {
 }
 
 func TestAFileIncludedTwiceIsShared(t *testing.T) {
-	cfg, _ := Load(files{"nginx.conf": "http { a { include s; } b { include ./s; } }", "s": "c { include t; }", "t": "d;"}.FS(), "nginx.conf")
+	cfg, _ := Load(files{"nginx.conf": "http { a { include s; } a { include ./s; } }", "s": "c { include t; }", "t": "d;"}.FS(), "nginx.conf")
 	if http := cfg.Directives[0].Block; http[0].Block[0] != http[1].Block[0] {
 		t.Error("the two includes gave separate directives")
 	}

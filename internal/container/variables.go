@@ -1,0 +1,206 @@
+package container
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/ngxproof/ngxproof/internal/finding"
+)
+
+// maxVariableFindings bounds the findings about the variables of one file, each of which looks for a near miss.
+const maxVariableFindings = 100
+
+// reportVariables reports what became of the placeholders in each file of the config.
+func (r *reading) reportVariables() {
+	index := &variableIndex{config: r.config}
+	for _, at := range r.sources {
+		n := at.node
+		uses := n.uses
+		if !n.rendered && !n.stock && strings.Contains(n.Data, "$") {
+			_, left, _ := substitute(n.Text, func(*use) bool { return false })
+			uses = slices.Concat(uses, left)
+		}
+		r.reportSubstituted(uses)
+		reported := map[string]bool{}
+		for _, u := range uses {
+			before := len(r.findings) + len(r.faults)
+			if len(reported) < maxVariableFindings {
+				r.reportUse(u, at, index, reported[u.name])
+			}
+			if len(r.findings)+len(r.faults) > before {
+				reported[u.name] = true
+			}
+		}
+	}
+}
+
+// reportUse reports one use. If its variable has been reported, it only notes that its line is explained.
+func (r *reading) reportUse(u use, at place, index *variableIndex, again bool) {
+	var f finding.Finding
+	var stops bool
+	switch {
+	case u.left && (at.node.doubt != nil || !r.isWhole() && u.tool == noTool):
+		return
+	case u.operator:
+		f, stops = r.operatorFinding(u, index)
+	case u.left:
+		f, stops = r.leftFinding(u, at, index)
+	case u.value.secret:
+		f = newError(RuleSecret, u.at, "the secret value of %s is written to %s, where \"nginx -T\" and anyone who can read the container's files will see it", u.name, at.path)
+		f.Severity, f.Fix = finding.Warning, "let the backend hold the secret, or keep the folder in memory and out of logs and support bundles"
+	case u.value.text == "" && !isSubstituted(u):
+		f, stops = r.blankFinding(u, index)
+	}
+	if f.Rule == "" {
+		return
+	}
+	if f.Rule != RuleSecret && (stops || u.left) {
+		r.explained[lineOf(u.at)] = true
+	}
+	switch {
+	case again && (!stops || finding.HasError(r.findings)):
+	case stops:
+		r.findings = append(r.findings, f)
+	default:
+		r.faults = append(r.faults, f)
+	}
+}
+
+func (r *reading) operatorFinding(u use, index *variableIndex) (finding.Finding, bool) {
+	if d := index.directiveAt(u.at); d == nil || !strings.Contains(d.Name+strings.Join(d.Args, " "), u.written) {
+		return finding.Finding{}, false
+	}
+	f := newError(RuleOperator, u.at, "%s is written with a default or another operator of the shell, which envsubst does not know: the text stays, and nginx cannot use it", u.name)
+	f.Fix = fmt.Sprintf("write ${%s}, and give the default where the variable is set", u.name)
+	return f, true
+}
+
+// leftFinding judges a placeholder that reaches nginx as it is.
+func (r *reading) leftFinding(u use, at place, index *variableIndex) (f finding.Finding, stops bool) {
+	braced, upper := strings.HasPrefix(u.written, "${"), u.name == strings.ToUpper(u.name)
+	if u.tool == noTool {
+		v, set := r.launch.vars[u.name]
+		u.set, u.value, u.environment = set && v.exported, v.value, r.launch.vars
+	}
+	if !upper && (!braced || isBuiltIn(u.name) && takesVariables(u.directive)) || !upper && u.tool == noTool && !u.set {
+		return f, false
+	}
+	d := index.directiveAt(u.at)
+	if d == nil || index.defines(u.name) || !mentions(d, u.written) || strings.HasPrefix(d.Name, "perl") {
+		return f, false
+	}
+	effect, stops := "nginx refuses it", true
+	switch {
+	case isBuiltIn(u.name) && takesVariables(d.Name) && !braced, u.name == "HOSTNAME" && d.Name == "server_name":
+		return f, false
+	case isBuiltIn(u.name) && takesVariables(d.Name):
+		effect, stops = fmt.Sprintf("nginx reads it as its own variable $%s", strings.ToLower(u.name)), false
+	case takesVariables(d.Name):
+		effect = "nginx exits on an unknown variable"
+	case among(d.Name, "server_name location valid_referers") || d.Name != "include" && index.inTable[d]:
+		effect, stops = "nginx takes it literally", false
+	}
+	f = r.leftCause(u, at, effect)
+	if !stops && isBuiltIn(u.name) && takesVariables(d.Name) && !u.set {
+		f.Severity = finding.Warning
+	}
+	return f, stops && f.Severity == finding.Error
+}
+
+func (r *reading) leftCause(u use, at place, effect string) finding.Finding {
+	var f finding.Finding
+	switch {
+	case u.tool == noTool:
+		f = newError(RuleUnrendered, u.at, "nothing fills in %s, because %s is not a template: %s", u.written, at.path, effect)
+		f.Fix = fmt.Sprintf("put the file in %s, with a name that ends in .conf.template, or pass it through envsubst", templateFolder)
+		if !u.set { // A pipeline may fill it in before the file is deployed.
+			f.Severity = finding.Warning
+		}
+	case u.tool == listedEnvsubst:
+		f = newError(RuleUnset, u.at, "%s is not among the variables that envsubst is told to fill at %s, so it stays: %s", u.written, u.by, effect)
+		f.Fix = fmt.Sprintf("add ${%s} to that list, which must be in single quotes", u.name)
+	case u.set:
+		f = newError(RuleUnset, u.at, "%s does not pass NGINX_ENVSUBST_FILTER, so it stays: %s", u.written, effect)
+		f.Fix = "widen the filter, or rename the variable"
+	default:
+		f = newError(RuleUnset, u.at, "%s is not set in the container, so %s stays in the config: %s", u.name, u.written, effect)
+		f.Fix = unsetFix(u, r.usedNames())
+	}
+	return f
+}
+
+// blankFinding judges a placeholder that is replaced by nothing.
+func (r *reading) blankFinding(u use, index *variableIndex) (finding.Finding, bool) {
+	f := newError(RuleEmpty, u.at, "%s is empty (%s), so %s is replaced by nothing", u.name, u.value.pos, u.written)
+	f.Fix = "give it a value"
+	if !u.set {
+		f = newError(RuleUnset, u.at, "%s is not set in the container, so %s replaces %s by nothing", u.name, u.tool, u.written)
+		f.Fix = unsetFix(u, r.usedNames())
+	}
+	for _, refusal := range slices.Concat(r.loading, r.errors()) {
+		if lineOf(refusal.Pos) == lineOf(u.at) && refusal.Severity == finding.Error && isEcho(refusal.Rule) {
+			f.Message += ", and nginx refuses the line: " + refusal.Message
+			return f, true
+		}
+	}
+	if u.set && index.directiveAt(u.at) == nil { // It stands for directives that may be left out.
+		return finding.Finding{}, false
+	}
+	f.Severity = finding.Warning
+	return f, false
+}
+
+func (t tool) String() string {
+	if t == theShell {
+		return "the shell"
+	}
+	return "envsubst"
+}
+
+// usedNames gives the variables that some file of the config asks for.
+func (r *reading) usedNames() map[string]bool {
+	if r.used == nil {
+		r.used = map[string]bool{}
+		for _, at := range r.sources {
+			for _, u := range at.node.uses {
+				r.used[u.name] = true
+			}
+		}
+	}
+	return r.used
+}
+
+func unsetFix(u use, used map[string]bool) string {
+	if v, ok := u.environment[u.name]; ok && !v.exported {
+		return fmt.Sprintf("export %s, which is only a variable of the shell (%s)", u.name, v.pos)
+	}
+	if u.name == "NGINX_LOCAL_RESOLVERS" {
+		return "set NGINX_ENTRYPOINT_LOCAL_RESOLVERS=1, which makes the image's entrypoint set it"
+	}
+	if meant := nearMiss(u.name, u.environment, used); meant != "" {
+		return fmt.Sprintf("set %s, or write ${%s}, which is set (%s) and which the config does not use", u.name, meant, u.environment[meant].pos)
+	}
+	return fmt.Sprintf("set %s in the container's environment", u.name)
+}
+
+// nearMiss gives the unused variable that is spelt most like a name, or that starts or ends with the same word.
+func nearMiss(name string, environment map[string]variable, used map[string]bool) string {
+	const longest = 100 // The distance takes the product of the lengths.
+	best, least := "", len(name)+longest
+	words := strings.Split(strings.ToUpper(name), "_")
+	for _, other := range slices.Sorted(maps.Keys(environment)) {
+		if used[other] || len(other) > longest || len(name) > longest {
+			continue
+		}
+		distance := levenshtein.ComputeDistance(strings.ToUpper(name), strings.ToUpper(other))
+		others := strings.Split(strings.ToUpper(other), "_")
+		if distance < least && (distance <= len(name)/4 || others[0] == words[0] || others[len(others)-1] == words[len(words)-1]) {
+			best, least = other, distance
+		}
+	}
+	return best
+}
