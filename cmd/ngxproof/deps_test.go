@@ -22,7 +22,8 @@ const order = `
 	check/rules/kustomize check/rules/configmaps check/rules/secrets check/rules/objects check/rules/probe check/rule
 	contract project config target
 	dialect/workload dialect/docker dialect container container/sed
-	render render/kustomize render/helm render/job
+	render render/kustomize render/helm
+	render/helm/usage render/helm/trace render/helm/gotpl render/helm/values render/helm/pin render/helm/fetch render/job
 	kube/diff kube/schema kube
 	image
 	nginx/sandbox nginx/sandbox/printer nginx/sandbox/keeper nginx/sandbox/stub nginx/sandbox/stage

@@ -1,0 +1,217 @@
+package helm
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/render/helm/trace"
+	"github.com/ngxproof/ngxproof/internal/render/helm/values"
+	"github.com/ngxproof/ngxproof/internal/source"
+)
+
+// A landing is a line of output, with the field that it ends up in.
+type landing struct {
+	trace.Line
+	object *kube.Object
+	field  *kube.Node
+}
+
+func (l landing) String() string {
+	if l.field.Key == "" {
+		return l.object.ID()
+	}
+	return l.field.Key + " of " + l.object.ID()
+}
+
+// judgeObject judges how values were printed into an object whose positions are still lines of its document.
+func (e *execution) judgeObject(d *document, object *kube.Object) {
+	object.Walk(func(n *kube.Node) {
+		if n.Type == kube.Map || n.Type == kube.List && len(n.Children) != 1 {
+			return
+		}
+		numbers := []int{n.Pos.Line}
+		if text := n.Text(); n.Start.Line > 0 || n.Lines != nil {
+			for i := range strings.Count(strings.TrimSuffix(n.Value, "\n"), "\n") + 1 {
+				numbers = append(numbers, text.Locate(i+1, 0).Line)
+			}
+		}
+		for _, number := range numbers {
+			e.judgeLanding(landing{d.line(number), object, n})
+		}
+	})
+}
+
+func (e *execution) judgeLanding(l landing) {
+	for _, v := range l.Values {
+		if v.Layer != nil && l.field.Type != kube.List {
+			e.judgeSpelling(l, v)
+			e.judgeSnippet(l, v)
+		}
+	}
+	for _, note := range l.Notes {
+		switch {
+		case note.Kind == trace.Absent && l.field.Is(kube.String) && l.field.Value != "":
+			e.judgeAbsent(l, note)
+		case note.Kind == trace.Garbled && l.field.Is(kube.String):
+			e.judgeFormat(l, note)
+		case note.Kind == trace.Collection && (l.field.Is(kube.String) && strings.Contains(l.field.Value, note.Text) && !isList(note.Text) ||
+			l.field.Is(kube.List) && len(note.Value.Children) > 1 || isDirective(l.Text)):
+			e.report(RuleMisprint, finding.Error, note.At, "print it with toYaml, join or range",
+				"%s is a list or a map, so %s gets it in Go's notation, as in [a b] or map[a:b]", note.Value.Path(), l)
+		}
+	}
+}
+
+// isList reports whether text is a list with one item, which Go prints as YAML or JSON might.
+func isList(text string) bool { return strings.HasPrefix(text, "[") && !strings.Contains(text, " ") }
+
+func (e *execution) judgeFormat(l landing, note trace.Note) {
+	severity := finding.Error
+	if note.Text == "<nil>" && l.field.Key != "image" && !isDirective(l.Text) {
+		severity = finding.Warning
+	}
+	e.report(RuleMisprint, severity, note.At, "use %v for a number, and default or required for a value that may be unset",
+		"%s gets %q: a value is unset, or printf has the wrong verb for its type", l, note.Text)
+}
+
+func (e *execution) judgeAbsent(l landing, note trace.Note) {
+	if reportedAt(e.result.Findings, RuleUndefined, note.At) {
+		return
+	}
+	if note.Value.Declared(note.Text) == nil || isDirective(l.Text) {
+		e.report(RuleUndefined, finding.Warning, note.At, "set it in values.yaml, or use default or required",
+			"%s is not set, so nothing is printed in its place in %s", note.Value.PathOf(note.Text), l)
+	}
+}
+
+func reportedAt(findings []finding.Finding, rule string, at source.Pos) bool {
+	return slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Rule == rule && f.Pos == at })
+}
+
+// lacksDependency reports whether a document prints a value that a missing subchart would have given.
+func (e *execution) lacksDependency(d *document) bool {
+	return len(e.missing) > 0 && slices.ContainsFunc(d.lines, func(line trace.Line) bool {
+		return slices.ContainsFunc(line.Notes, func(note trace.Note) bool {
+			return note.Kind == trace.Absent && slices.ContainsFunc(e.missing, func(scope []string) bool {
+				return strings.HasPrefix(note.Value.PathOf(note.Text), strings.Join(scope, ".")+".")
+			})
+		})
+	})
+}
+
+// identifier matches the keys of values that are names although they look like numbers.
+var identifier = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(tag|version|release|revision|commit|sha|image)$`)
+})
+
+// judgeSpelling reports an unquoted value that reaches the output otherwise than it is written, where that matters.
+func (e *execution) judgeSpelling(l landing, v *values.Value) {
+	written, printed := v.Written(), v.Printed()
+	if _, isText := v.Data.(string); isText || written == "" || strings.EqualFold(written, printed) ||
+		!strings.Contains(trace.Reveal(l.field.Value)+l.field.Key, printed) && !strings.Contains(l.Text, printed) {
+		return
+	}
+	severity, kind := spellingHarm(l, v), "number"
+	if _, isBool := v.Data.(bool); isBool {
+		kind = "boolean"
+	}
+	if severity == "" {
+		return
+	} else if v.Sensitive() || l.object.IsSecret() {
+		e.report(RuleMangled, severity, v.At(), "quote it", "YAML reads %s as a %s, so %s gets it spelt otherwise", v.Path(), kind, l)
+		return
+	}
+	where := l.String()
+	if isDirective(l.Text) {
+		where = strings.Fields(l.Text)[0] + " in " + where
+	}
+	e.report(RuleMangled, severity, v.At(), fmt.Sprintf("quote it: %q", written),
+		"YAML reads %s: %s as a %s, so %s gets %s", v.Path(), written, kind, where, printed)
+}
+
+// spellingHarm gives the severity of a changed spelling, or nothing if it still means the same.
+func spellingHarm(l landing, v *values.Value) finding.Severity {
+	written, printed := v.Written(), v.Printed()
+	number, isNumber := v.Data.(float64)
+	decimal, err := strconv.ParseFloat(written, 64)
+	switch {
+	case isNumber && (identifier().MatchString(v.Key) || l.field.Key == "image"):
+		return finding.Error
+	case !l.field.Is(kube.String) && l.field.Key != "value", isQuantity(l.field.Key):
+		return ""
+	case !isNumber && isDirective(l.Text), isNumber && v.Sensitive() && l.object.IsSecret():
+		return finding.Error
+	case slices.Contains([]string{".json", ".yaml", ".yml", ".toml"}, path.Ext(l.field.Key)): // Its reader may take either.
+		return ""
+	case !isNumber:
+		return finding.Warning
+	case strings.Contains(printed, "e+") && !strings.ContainsAny(written, ".eE"), err == nil && decimal != number: // An exponent, or octal.
+		return finding.Error
+	case strings.HasPrefix(written, "0") && !strings.Contains(written, "."), strings.Contains(printed, "e"):
+		return finding.Warning
+	}
+	return ""
+}
+
+func isQuantity(key string) bool {
+	return slices.Contains([]string{"cpu", "memory", "storage", "ephemeral-storage", "sizeLimit"}, key)
+}
+
+// judgeSnippet reports a value that holds nginx directives, and is printed as it is.
+func (e *execution) judgeSnippet(l landing, v *values.Value) {
+	if l.FromValue() && v.At().File != "" && !reportedAt(e.result.Findings, RuleSnippet, v.At()) && isDirective(l.Text) {
+		e.report(RuleSnippet, finding.Info, v.At(), "keep the directives in the template, and let values choose and fill them",
+			"%s holds raw nginx config, so whoever sets values can add any directive, and no schema checks it", v.Path())
+	}
+}
+
+// judgeNotes reports what went wrong in an action, wherever its result went.
+func (e *execution) judgeNotes(notes []trace.Note) {
+	for _, note := range notes {
+		switch v := note.Value; note.Kind {
+		case trace.Swallowed:
+			severity := finding.Warning // In a chart's defaults, false and 0 may stand for "not set".
+			if v.Layer != nil && v.Layer.Kind != values.Defaults && !kube.Equal(v.Node, v.Default()) {
+				severity = finding.Error
+			}
+			if v.Sensitive() {
+				note.Text = "its fallback"
+			}
+			e.report(RuleSwallowed, severity, note.At, "put the default in values.yaml, or test with hasKey or kindIs",
+				"%s is %s, which default takes for unset, so the chart uses %s instead", named(v), cmp.Or(v.Written(), v.Printed()), note.Text)
+		case trace.Truthy:
+			e.report(RuleTruthy, finding.Error, v.At(), "remove the quotes",
+				"%s is the string %q, which the condition at %s takes for true", v.Path(), v.Data, note.At)
+		case trace.NoFile:
+			e.judgeFile(note)
+		}
+	}
+}
+
+func (e *execution) judgeFile(note trace.Note) {
+	for _, p := range e.parts {
+		if slices.ContainsFunc(p.Files, func(f *common.File) bool { return f.Name == note.Text }) {
+			return // It is only empty.
+		}
+	}
+	e.report(RuleNoFile, finding.Error, note.At, "correct the path, which starts at the chart's folder, or take the file out of .helmignore",
+		"the chart has no file %q, so this prints nothing: .Files sees neither templates/ nor what .helmignore lists", note.Text)
+}
+
+// named gives the path of a value, and where it is set.
+func named(v *values.Value) string {
+	if v.At().File == "" {
+		return v.Path()
+	}
+	return fmt.Sprintf("%s (%s)", v.Path(), v.At())
+}
