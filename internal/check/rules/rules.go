@@ -8,12 +8,17 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
+	"github.com/ngxproof/ngxproof/internal/check/rules/behaviour"
+	"github.com/ngxproof/ngxproof/internal/check/rules/includes"
 	"github.com/ngxproof/ngxproof/internal/check/rules/kustomize"
 	"github.com/ngxproof/ngxproof/internal/finding"
 )
 
 // Families holds the rules in the order of the reference page.
 var Families = []rule.Family{
+	includes.Reading,
+	includes.Family,
+	behaviour.Family,
 	kustomize.Family,
 	//FAMILIES
 	{Name: "Real nginx", Rules: []*rule.Rule{nginxTest}},

@@ -3,6 +3,7 @@ package validate
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"sort"
 	"strconv"
@@ -63,6 +64,7 @@ func (c *checker) isPair(table string, row *syntax.Directive) bool {
 	}
 	f := c.fail(row, ruleArguments, "a row of %q must be a key and one value, and this has %d values", table, len(row.Args))
 	if row.Pos.Line != row.End.Line {
+		f.Message += fmt.Sprintf("; a semicolon is missing, so the row of line %d swallows the next", row.Pos.Line)
 		f.Fix = `end line ` + strconv.Itoa(row.Pos.Line) + ` with ";"`
 	} else if len(row.Args) > 1 {
 		f.Fix = "put quotes around a key or a value that holds spaces"

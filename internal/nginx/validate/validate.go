@@ -9,6 +9,7 @@ package validate
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
@@ -44,6 +45,9 @@ func Config(cfg *syntax.Config, v catalog.Version) []finding.Finding {
 		modules:     map[string]*syntax.Directive{},
 		threadPools: map[string]*syntax.Directive{},
 		ports:       map[portKey]bool{},
+
+		includes:      sync.OnceValue(cfg.IncludeGraph),
+		includedTwice: map[string]bool{},
 	}
 	if cfg.Fragment {
 		c.unseen = "the main file, which is not in this tree"
@@ -70,6 +74,9 @@ type checker struct {
 	deferred []func()
 	sections []*section
 	events   *block
+	// includes is needed only for a fault, and includedTwice names the files that were reported as such.
+	includes      func() *syntax.IncludeGraph
+	includedTwice map[string]bool
 
 	// unseen names a part of the config that we cannot read, which may declare anything.
 	unseen string

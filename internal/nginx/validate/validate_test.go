@@ -74,6 +74,8 @@ func TestMessageNamesTheCause(t *testing.T) {
 		{"an if that touches its condition", "if($uri) {}", `did you mean "if"`, `space after "if"`},
 		{"a missing semicolon", "root /a\nindex b;", "invalid number of arguments", `end the "root" of line 2 with ";" before "index"`},
 		{"a missing semicolon before a block", "root /a\nlocation /b {}", `not terminated by ";"`, `before "location"`},
+		{"a semicolon is named", "listen 80\nserver_name a;", `semicolon is missing, so the "listen" of line 2 swallows "server_name"`, ""},
+		{"two directives on one line", "root /a client_max_body_size 5m;", "semicolon is missing", `before "client_max_body_size"`},
 		{"a removed directive", "ssl on;", "removed in nginx 1.25.1", "--nginx-version"},
 		{"a misspelt keyword", "rewrite ^ /a permanentt;", `"redirect" or "permanent"`, `write "permanent"`},
 		{"a misspelt variable", "return 200 $remote_adr;", `unknown variable "$remote_adr"`, `write "$remote_addr"`},
@@ -139,8 +141,17 @@ func TestFragmentMayRelyOnItsMainFile(t *testing.T) {
 }
 
 func TestFileIncludedTwiceIsNamedAsTheCause(t *testing.T) {
-	findings := load(map[string]string{"nginx.conf": "events {} http { include a.conf; include a.conf; }", "a.conf": "gzip on;"}, "nginx.conf")
+	findings := load(map[string]string{"nginx.conf": "events {} http { include a.conf; include a.conf; }", "a.conf": "gzip on;\nsendfile on;"}, "nginx.conf")
 	if len(findings) != 1 || findings[0].File != "a.conf" || !strings.Contains(findings[0].Message, "included twice") {
+		t.Errorf("got %v", show(findings))
+	}
+}
+
+func TestMisplacedDirectiveNamesItsInclude(t *testing.T) {
+	findings := load(map[string]string{
+		"nginx.conf": "events {} http {\ninclude b.conf;\nserver {\ninclude a.conf;\n}\n}", "a.conf": "\ninclude b.conf;", "b.conf": "map_hash_max_size 4096;",
+	}, "nginx.conf")
+	if len(findings) != 1 || findings[0].File != "b.conf" || !strings.Contains(findings[0].Message, `"include b.conf" at a.conf:2`) {
 		t.Errorf("got %v", show(findings))
 	}
 }

@@ -114,10 +114,17 @@ func (c *checker) enter(u use) {
 
 func (c *checker) duplicate(d, first *syntax.Directive, what string) {
 	f := c.fail(d, ruleDuplicate, "duplicate %s: the first is at %s", what, place(first))
-	if f.Fix = "remove one of them"; d == first {
-		f.Message = fmt.Sprintf("duplicate %s: this file is included twice", what)
-		f.Fix = "include the file once"
+	if f.Fix = "remove one of them"; d != first {
+		return
 	}
+	f.Message = fmt.Sprintf("duplicate %s: this file is included twice", what)
+	f.Fix = "include the file once"
+	// nginx stops at the first, and one edit mends them all.
+	file := c.includes().FileAt(d.Pos)
+	if c.includedTwice[file] {
+		c.findings = c.findings[:len(c.findings)-1]
+	}
+	c.includedTwice[file] = true
 }
 
 // checkShape checks that u has a block if, and only if, it should.
@@ -161,18 +168,16 @@ func (c *checker) checkCount(u use) bool {
 	return false
 }
 
-// suspectSemicolon looks for the commonest cause of the findings from the mark on: u runs over
-// several lines and has swallowed the next directive.
+// suspectSemicolon looks for the commonest cause of the findings from the mark on: u has swallowed the
+// next directive. On one line, only a name with an underscore is taken for that.
 func (c *checker) suspectSemicolon(u use, mark int) {
-	if u.Pos.Line == u.End.Line {
-		return
-	}
 	for i := min(u.spec.MinArgs, len(u.Args)); i < len(u.Args); i++ {
 		spec, ok := catalog.Lookup(u.Args[i], u.in.context)
-		if !ok {
+		if !ok || u.Pos.Line == u.End.Line && !strings.Contains(u.Args[i], "_") || u.spec.IsKeyword(u.Args, i) {
 			continue
 		}
 		c.findings = c.findings[:mark+1]
+		c.findings[mark].Message += fmt.Sprintf(`; a semicolon is missing, so the %q of line %d swallows %q`, u.Name, u.Pos.Line, u.Args[i])
 		c.findings[mark].Fix = fmt.Sprintf(`end the %q of line %d with ";" before %q`, u.Name, u.Pos.Line, u.Args[i])
 		head, tail := *u.Directive, *u.Directive
 		head.Args, head.HasBlock = u.Args[:i], false
@@ -225,7 +230,11 @@ func (c *checker) notHere(b *block, d *syntax.Directive) {
 	if !d.Recovered {
 		f := c.fail(d, ruleContext, "%q is not allowed %s", d.Name, describeContext(b.context))
 		f.Fix = "move it to one of: " + homes.String()
+		includes := c.includes().Into(b.opener, d.Pos)
 		switch {
+		case len(includes) > 0:
+			f.Message += fmt.Sprintf(`, where "include %s" at %s puts it`, includes[0].Path, includes[0].At)
+			f.Fix = "move the include, or this directive, to one of: " + homes.String()
 		case d.Name == "if" && b.context&(catalog.ServerIf|catalog.LocationIf) != 0:
 			f.Fix = `an "if" cannot be nested: combine the tests with a map`
 		case b.opener != nil && b.opener.Pos.Line == 0: // The block is ours, around a fragment.

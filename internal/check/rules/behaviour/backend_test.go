@@ -35,7 +35,6 @@ func TestLostRequestHeader(t *testing.T) {
 
 func TestMalformedHeader(t *testing.T) {
 	check(t, malformedHeader, []row{
-		{"a line break", "server { add_header Content-Security-Policy \"a;\n b\"; }", "warning: several lines"},
 		{"twice", "server { proxy_set_header Host a;\nproxy_set_header host b; }", "warning: sent twice"},
 		{"a second type", `server { location / { add_header Content-Type application/json; return 200 "{}"; } }`, "info: text/plain, application/json"},
 		{"a list may come twice", "server { add_header Vary a;\nadd_header Vary b; }", ""},

@@ -17,10 +17,10 @@ var malformedHeader = &rule.Rule{
 	Severity: finding.Warning,
 	Doc: `A header is sent in a form that its receiver cannot use.
 
-A colon after the name becomes part of the value. A line break in a value is a protocol error in HTTP/2.
-add_header never replaces, so a second Content-Type or Access-Control-Allow-Origin is sent beside the first.
+A colon after the name becomes part of the value. add_header never replaces, so a second Content-Type or
+Access-Control-Allow-Origin is sent beside the first.
 
-Write the bare name and a value of one line, once. Set the type with default_type.`,
+Write the bare name, once. Set the type with default_type.`,
 	Bad:  `server { add_header X-Frame-Options: DENY; }`,
 	Good: `server { add_header X-Frame-Options DENY; }`,
 	Nginx: probe.Rule(func(pass *rule.Pass, p *probe.Prober) {
@@ -47,8 +47,6 @@ func checkHeaderLines(pass *rule.Pass, s *model.Scope) {
 		switch {
 		case strings.ContainsAny(name, ": "):
 			pass.Report(d.Pos, "the header name %q holds a colon or a space, so the header is sent garbled", name).Fix("write the name alone, and then its value")
-		case strings.ContainsAny(d.Args[1], "\r\n"):
-			pass.Report(d.Pos, "the value of %s runs over several lines, which clients of HTTP/2 and many backends refuse", name).Fix("write it on one line")
 		case slices.Contains(singleHeaders, traffic.HeaderName(name)) && (d.Name != "add_header" || !strings.Contains(d.Args[1], "$")):
 			same := func(old *syntax.Directive) bool { return old.Name == d.Name && strings.EqualFold(old.Args[0], name) }
 			// One directive that is there twice is the fault of included-twice.
