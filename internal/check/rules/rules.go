@@ -11,6 +11,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/check/rules/behaviour"
 	"github.com/ngxproof/ngxproof/internal/check/rules/includes"
 	"github.com/ngxproof/ngxproof/internal/check/rules/kustomize"
+	"github.com/ngxproof/ngxproof/internal/check/rules/objects"
 	"github.com/ngxproof/ngxproof/internal/finding"
 )
 
@@ -20,6 +21,7 @@ var Families = []rule.Family{
 	includes.Family,
 	behaviour.Family,
 	kustomize.Family,
+	objects.Family,
 	//FAMILIES
 	{Name: "Real nginx", Rules: []*rule.Rule{nginxTest}},
 }

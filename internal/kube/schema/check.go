@@ -114,7 +114,7 @@ func spelt(test func(string) []string) check {
 // keysSpelt is spelt for the keys of a dictionary.
 func keysSpelt(test func(string) []string) check {
 	return each(func(w *walk, f *field) {
-		if complaints := test(f.key); len(complaints) > 0 && !IsPlaceholder(f.key) {
+		if complaints := test(f.key); len(complaints) > 0 && !f.isItem() && !IsPlaceholder(f.key) {
 			w.faults = append(w.faults, w.invalid(f, "rename the key", "the key "+strconv.Quote(f.key)+" of "+f.parent.path()+" is not valid: "+brief(complaints)))
 		}
 	})

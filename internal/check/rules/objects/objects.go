@@ -9,7 +9,7 @@ package objects
 import "github.com/ngxproof/ngxproof/internal/check/rule"
 
 // Family holds the rules about objects.
-var Family = rule.Family{Name: "objects", Rules: []*rule.Rule{
+var Family = rule.Family{Name: "Objects", Rules: []*rule.Rule{
 	invalidYAML, duplicateKey, renderFailed, duplicateObject, serverOwnedField,
 	unknownAPI, removedAPI, deprecatedAPI, noSchema, unknownField, wrongType, invalidField,
 	unmatchedSelector, overlappingSelector, missingService, missingServicePort, missingContainerPort, portConflict, missingObject,

@@ -67,7 +67,7 @@ func TestNoRuleFailsOnFieldsOfAnyType(t *testing.T) {
 	for _, o := range targets[0].Objects.All() {
 		o.Walk(func(n *kube.Node) {
 			saved := *n
-			for _, odd := range []kube.Node{{}, {Type: kube.String, Value: "x"}, {Type: kube.Map}, {Type: kube.List, Children: []*kube.Node{{}}}} {
+			for _, odd := range []kube.Node{{}, {Type: kube.String, Value: "x"}, {Type: kube.Map}, {Type: kube.List, Children: []*kube.Node{{Pos: n.Pos}}}} {
 				if n == o.Node {
 					break
 				}

@@ -1,6 +1,9 @@
 package objects
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestUnmatchedSelector(t *testing.T) {
 	selecting := func(selector string) string { return edit(webService, "{app: web}", selector) }
@@ -26,7 +29,9 @@ func TestUnmatchedSelector(t *testing.T) {
 }
 
 func TestOverlappingSelector(t *testing.T) {
-	second := func(name string) string { return edit(webDeployment, "deployment.yaml", "second.yaml", "{name: web}", "{name: "+name+"}") }
+	second := func(name string) string {
+		return edit(webDeployment, "deployment.yaml", "second.yaml", "{name: web}", "{name: "+name+"}")
+	}
 	hold(t, overlappingSelector, []variant{
 		{"both have the port", webDeployment + second("admin") + webService, `warning service.yaml:5 "admin"`},
 		{"a canary shares the Service", webDeployment + second("web-canary") + webService, silent},
