@@ -115,6 +115,9 @@ type remoteFS struct {
 }
 
 func (r remoteFS) do(op, name string) (answer, error) {
+	if !fs.ValidPath(name) {
+		return answer{}, &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
+	}
 	rel, _ := filepath.Rel(r.dir, name) // Both are below the top.
 	switch a := r.ask(question{op, filepath.ToSlash(rel)}); {
 	case a.Missing:

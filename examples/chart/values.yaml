@@ -1,0 +1,2 @@
+api: api.internal.example:9000
+images: false
