@@ -14,9 +14,7 @@ import (
 // BenchmarkPlan times the built binary on a 2,000-line tree with one edit. Each round also runs
 // nginx -t on that tree, so that the ratio of the two holds on a busy machine too.
 func BenchmarkPlan(b *testing.B) {
-	nginx := nginxtest.Binary(b)
-	ngxproof := filepath.Join(b.TempDir(), "ngxproof")
-	timed(b, "", "go", "build", "-o", ngxproof, ".")
+	nginx, ngxproof := nginxtest.Binary(b), build(b)
 	before, after := scaleTree(b, 2000, false), scaleTree(b, 2000, true)
 
 	tested := scaleTree(b, 2000, true) // A copy, because nginx -t leaves files behind.
@@ -41,6 +39,12 @@ func BenchmarkPlan(b *testing.B) {
 			b.ReportMetric(plan.Seconds()/baseline.Seconds(), "plan/nginx-t")
 		})
 	}
+}
+
+func build(b *testing.B) (program string) {
+	program = filepath.Join(b.TempDir(), "ngxproof")
+	timed(b, "", "go", "build", "-o", program, ".")
+	return program
 }
 
 // timed runs a program, which must succeed and print want.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"flag"
 	"os"
 	"regexp"
@@ -33,7 +34,7 @@ func TestDocsShowTrueOutputWithNginx(t *testing.T) {
 
 func checkDocs(t *testing.T, nginx string, normalise func(string) string) {
 	t.Chdir("../..")
-	for _, page := range []string{"README.md", "docs/commands.md", "docs/contracts.md"} {
+	for _, page := range []string{"README.md", "docs/commands.md", "docs/check.md", "docs/plan.md", "docs/contracts.md"} {
 		text := string(readFile(t, page))
 		examples := example.FindAllStringSubmatch(text, -1)
 		if examples == nil {
@@ -54,5 +55,19 @@ func checkDocs(t *testing.T, nginx string, normalise func(string) string) {
 				t.Fatal(err)
 			}
 		}
+	}
+}
+
+func TestTheRulesPageIsCurrent(t *testing.T) {
+	const page = "../../docs/rules.md"
+	var got bytes.Buffer
+	Run(t.Context(), []string{"rules", "--format", "markdown"}, nil, &got, &got)
+	if *update {
+		if err := os.WriteFile(page, got.Bytes(), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if !bytes.Equal(readFile(t, page), got.Bytes()) {
+		t.Error("docs/rules.md is not what the rules say. Run this test with -update.")
 	}
 }
