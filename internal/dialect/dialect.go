@@ -85,7 +85,7 @@ func Start(spec container.Spec, opts Options) *Instance {
 		return nil
 	}
 	in := New(started.Config, started.Findings, cmp.Or(opts.Version, started.Version))
-	in.Name, in.Container = spec.Name, started
+	in.Name, in.Container, in.Findings = spec.Name, started, started.Explain(in.Findings)
 	return in
 }
 

@@ -74,6 +74,10 @@ func (o *Object) Entries() []Entry {
 	for _, field := range o.Get(encoded).Fields() {
 		data, err := base64.StdEncoding.DecodeString(field.Value)
 		text := source.Text{Data: string(data), Lines: []source.Pos{{File: field.Pos.File, Line: field.Pos.Line}}}
+		// A renderer that saw the text before it was encoded has placed its lines.
+		if len(field.Lines) > 1 && !strings.ContainsAny(field.Value, " \n") {
+			text.Lines = field.Lines
+		}
 		entries = append(entries, Entry{Node: field, Text: text, Undecodable: err != nil})
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Node.Key, b.Node.Key) })

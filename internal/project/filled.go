@@ -32,7 +32,7 @@ func (f filledFS) Open(name string) (fs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return fstest.MapFS{name: {Data: []byte(string(data))}}.Open(name)
+	return fstest.MapFS{name: {Data: []byte(container.Substitute(string(data), f.variables))}}.Open(name)
 }
 
 func (f filledFS) Stat(name string) (fs.FileInfo, error)  { return fs.Stat(f.FS, name) }

@@ -61,7 +61,7 @@ func (p *Project) instantiate(ctx context.Context, r *recipe, rendered *job.Resu
 		t.Instances, t.Findings, t.Failed = result.Instances, result.Findings, result.Failed
 	default:
 		t.Objects, t.Findings, t.Failed, t.Gaps = kube.NewSet(rendered.Objects), rendered.Findings, rendered.Failed, rendered.Gaps
-		t.Instances, t.Piped = workload.Instances(t.Objects, p.Known, opts), r.path == Stdin
+		t.Instances, t.Used, t.Piped = workload.Instances(t.Objects, p.Known, opts), rendered.Used, r.path == Stdin
 	}
 	return t
 }

@@ -47,6 +47,8 @@ type Target struct {
 	Failed *finding.Unknown
 	// Gaps name what the objects may lack.
 	Gaps []finding.Unknown
+	// Used names the files and folders that went into its objects, sorted.
+	Used []string
 	// Piped says that the objects came from standard input, and so are not known to be in Git.
 	Piped bool
 }
