@@ -24,6 +24,8 @@ type Result struct {
 	Effect  *Effect
 	// Trace is Steps and, with no text, the settings that apply.
 	Trace []Step
+	// Sought lists the paths that nginx looked for on disk, in order and not cleaned.
+	Sought []string
 }
 
 // Run takes one request through a config. It fails only if HTTP cannot carry the request.
@@ -32,11 +34,12 @@ func Run(m *model.Config, req traffic.Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	world := &oneRequest{Wire: wire, given: req.Given}
 	x := serve(&run{
-		model: m, world: &oneRequest{wire, req.Given}, tracing: true,
+		model: m, world: world, tracing: true,
 		socket: Socket{Addr: wire.Server, Port: wire.Port, IPv4: wire.Client.Is4(), TLS: wire.TLS},
 	})
-	res := &Result{Outcome: x.effect.Fields.outcome(), Effect: &x.effect, Trace: x.steps}
+	res := &Result{Outcome: x.effect.Fields.outcome(), Effect: &x.effect, Trace: x.steps, Sought: world.sought}
 	res.Steps = slices.DeleteFunc(slices.Clone(x.steps), func(s Step) bool { return s.What == "" })
 	for _, d := range x.effect.Doubts {
 		res.Unknown = append(res.Unknown, d.Unknown)
@@ -47,7 +50,8 @@ func Run(m *model.Config, req traffic.Request) (*Result, error) {
 // oneRequest is the [World] in which only the clock and its like are left open.
 type oneRequest struct {
 	traffic.Wire
-	given traffic.Given
+	given  traffic.Given
+	sought []string
 }
 
 func (w *oneRequest) Input(d term.Dim) term.Value {
@@ -144,6 +148,7 @@ func (w *oneRequest) File(m *model.Config, file term.Value) (term.FileKind, erro
 	if !ok {
 		return term.Absent, notFixed(file)
 	}
+	w.sought = append(w.sought, name)
 	return FileKind(m, w.given.Files, name), nil
 }
 

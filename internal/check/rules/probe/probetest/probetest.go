@@ -4,6 +4,8 @@ package probetest
 
 import (
 	"errors"
+	"maps"
+	"strings"
 	"testing"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
@@ -76,10 +78,26 @@ func confirm(t *testing.T, in *dialect.Instance, requests []traffic.Request) (al
 		} else if err != nil {
 			t.Fatalf("%s: %v", req, err)
 		}
-		if fields := sandbox.Disagree(expected.Outcome, seen); len(fields) > 0 {
+		if fields := sandbox.Disagree(asReceived(expected.Outcome), seen); len(fields) > 0 {
 			t.Errorf("%s: nginx %s differs in %v\nmodel %+v\nnginx %+v", req, bin.Version, fields, expected.Outcome, seen)
 		}
 		all = append(all, seen)
 	}
 	return all
+}
+
+// asReceived gives an outcome as its receivers read it. The model keeps a line break inside the value
+// that nginx writes, where they see a further header.
+func asReceived(o traffic.Outcome) traffic.Outcome {
+	for _, headers := range []traffic.Headers{o.ResponseHeaders, o.UpstreamHeaders} {
+		for name, value := range maps.Clone(headers) {
+			if own, line, split := strings.Cut(value, "\r\n"); split {
+				added, text, _ := strings.Cut(line, ":")
+				headers[name] = own
+				headers.Add(added, text)
+			}
+		}
+	}
+	o.Redirect, _, _ = strings.Cut(o.Redirect, "\r\n")
+	return o
 }
