@@ -41,7 +41,7 @@ func set(words string) func(string) bool {
 }
 
 var (
-	reference = lazy(`\$\{.*\}|\$\(\w+\)|\{\{.*\}\}|^\$[A-Za-z_]\w*$|^<.*>$|<path:|^%\(?[\w.]+\)?[%s]$|^#\{.*\}#?$|^__\w+__$|^@\w+@$|^\$__\w+\{|^ENC[\[(]|^\$ANSIBLE_VAULT|` +
+	reference = lazy(`\$\{.*\}|\$\(\w+\)|\{\{.*\}\}|^\$([A-Za-z_]\w*|\d)$|^<.*>$|<path:|^%\(?[\w.]+\)?[%s]$|^#\{.*\}#?$|^__\w+__$|^@\w+@$|^\$__\w+\{|^ENC[\[(]|^\$ANSIBLE_VAULT|` +
 		`^\{cipher\}|^(>>)?vault:|^ref\+\w+://|^(op|sm|gcpsm|awssm|ssm|berglas|secretref|secret|env|file|keyvault|azurekeyvault)://|^(env|file|secretref|kms|akeyless|bao):|^os\.environ/|` +
 		`^arn:aws|^projects/[^/]+/secrets/|@azurekeyvault|^@Microsoft\.KeyVault|^\$[\w.-]+:[\w.-]+$|^\$[a-z]+(\.\w+)+$|^-----BEGIN (AGE ENCRYPTED FILE|PGP MESSAGE)`)
 	filePath = lazy(`^(\.{0,2}|~)(/[a-z0-9_.-]+)+/?$|^[\w./-]+\.(pem|key|crt|json|txt|ya?ml|p12|jks|conf)$`)

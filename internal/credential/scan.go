@@ -27,10 +27,12 @@ var (
 	issued = lazy(`\b(gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{50,}|glpat-[\w-]{20,}|xox[abprs]-\d[\w-]{20,}|[sr]k_live_\w{20,}|npm_[A-Za-z0-9]{36}|` +
 		`SG\.[\w-]{22}\.[\w-]{43}|hvs\.[\w-]{24,}|dop_v1_[0-9a-f]{64}|AGE-SECRET-KEY-1[0-9A-Z]{58}|hooks\.slack\.com/services/T\w+/B\w+/\w{20,})`)
 	issuedPrefixes = []string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "k_live_", "npm_", "SG.", "hvs.", "dop_v1_", "AGE-SECRET", "hooks.slack"}
-	scheme         = lazy(`(?i)\b(Bearer|Basic|Token) +([\w.~+/=-]+)(?:["';]|\s*$)`)
+	scheme         = lazy(`(?i)\b(Bearer|Basic|Token) +([\w.~+/=-]+)(?:["';)]|\s*$)`)
 	assignment     = lazy(`([A-Za-z_][\w.-]*)["']?\s*(?:=>|[:=])\s*(?:"([^"]*)"|'([^']*)'|([^\s"';&,]+)\s*(?:$|[;&,"']|\s#|\s\w+=))`)
-	code           = lazy(`[(){}\[\]$]|^[|>&*!]|^[a-z_]+(\.\w+)+$`)
-	keyBody        = lazy(`[A-Za-z0-9+/]{60}`)
+	// directive holds the nginx directives that give a name a value, or compare it with one.
+	directive = lazy(`(?:_set_header|_param|\bset|\bif) +\(?\$?([\w-]+) +(?:!?= +)?["']?([^\s"';$)]+)["']? *[;)]`)
+	code      = lazy(`[(){}\[\]$]|^[|>&*!]|^[a-z_]+(\.\w+)+$`)
+	keyBody   = lazy(`[A-Za-z0-9+/]{60}`)
 )
 
 // In finds the credentials in a value that has a name, such as that of an environment variable.
@@ -112,9 +114,17 @@ func scanLine(line string) []Match {
 			found = append(found, m)
 		}
 	}
-	if !slices.ContainsFunc([]string{"pass", "pwd", "secret", "token", "key"}, func(w string) bool { return strings.Contains(lower, w) }) ||
+	if !slices.ContainsFunc([]string{"pass", "pwd", "secret", "token", "key", "auth"}, func(w string) bool { return strings.Contains(lower, w) }) ||
 		strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") {
 		return found
+	}
+	for _, m := range directive().FindAllStringSubmatch(line, maxPerLine) {
+		if role := RoleOf(m[1]); role == Private && !IsCommon(m[2]) || role == Ambiguous && looksRandom(m[2]) {
+			add("a value for "+m[1], m[2], role == Ambiguous || strings.HasPrefix(m[0], "set") && !looksRandom(m[2]))
+		}
+	}
+	if word, ok := strings.CutPrefix(line, "secure_link_secret "); ok {
+		add("the secret of secure_link", strings.Trim(word, ` "';`), false)
 	}
 	for _, m := range assignment().FindAllStringSubmatch(line, maxPerLine) {
 		value := m[2] + m[3] + m[4]

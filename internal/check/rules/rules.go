@@ -12,6 +12,8 @@ import (
 	"github.com/ngxproof/ngxproof/internal/check/rules/includes"
 	"github.com/ngxproof/ngxproof/internal/check/rules/kustomize"
 	"github.com/ngxproof/ngxproof/internal/check/rules/objects"
+	"github.com/ngxproof/ngxproof/internal/check/rules/secrets"
+	"github.com/ngxproof/ngxproof/internal/check/rules/security"
 	"github.com/ngxproof/ngxproof/internal/finding"
 )
 
@@ -20,7 +22,9 @@ var Families = []rule.Family{
 	includes.Reading,
 	includes.Family,
 	behaviour.Family,
+	security.Family,
 	kustomize.Family,
+	secrets.Family,
 	objects.Family,
 	//FAMILIES
 	{Name: "Real nginx", Rules: []*rule.Rule{nginxTest}},

@@ -1,0 +1,116 @@
+package secrets
+
+import (
+	"cmp"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
+)
+
+// A tlsSite is some hosts that are served with any one of some certificates.
+type tlsSite struct {
+	// user names what serves them, and object is that or its owner. The latter is nil outside Kubernetes.
+	user   string
+	object *kube.Object
+	hosts  []host
+	// secrets and files are where the certificates are.
+	secrets []secretRef
+	files   []*syntax.Directive
+}
+
+type host struct {
+	name string
+	at   source.Pos
+}
+
+type secretRef struct{ namespace, name string }
+
+// tlsSites gives those of an Ingress or a Gateway.
+func tlsSites(o *kube.Object) []tlsSite {
+	var all []tlsSite
+	add := func(hosts []*kube.Node, secrets []secretRef) {
+		site := tlsSite{user: o.ID(), object: o, secrets: secrets}
+		for _, n := range hosts {
+			if n != nil {
+				site.hosts = append(site.hosts, host{strings.ToLower(n.Value), n.Pos})
+			}
+		}
+		all = append(all, site)
+	}
+	switch {
+	case o.Kind() == "Ingress":
+		for _, section := range o.Get("spec", "tls").Items() {
+			add(section.Get("hosts").Items(), []secretRef{{o.Namespace(), section.Get("secretName").String()}})
+		}
+	case o.Kind() == "Gateway" && o.Group() == "gateway.networking.k8s.io":
+		for _, listener := range o.Get("spec", "listeners").Items() {
+			var secrets []secretRef
+			for _, ref := range listener.Get("tls", "certificateRefs").Items() {
+				secrets = append(secrets, secretRef{cmp.Or(ref.Get("namespace").String(), o.Namespace()), ref.Get("name").String()})
+			}
+			add([]*kube.Node{listener.Get("hostname")}, secrets)
+		}
+	}
+	return all
+}
+
+// nginxSites gives the servers of an instance that speak TLS.
+func nginxSites(in *dialect.Instance) []tlsSite {
+	var all []tlsSite
+	for _, s := range servers(in) {
+		site := tlsSite{user: "nginx", hosts: hostsOf(s), files: inForce(s, "ssl_certificate")}
+		if in.Pod != nil {
+			site.user, site.object = "the nginx of "+in.Pod.Owner.ID(), in.Pod.Owner
+		}
+		if !s.RejectHandshake && slices.ContainsFunc(s.Listens, func(d *syntax.Directive) bool { return slices.Contains(d.Args, "ssl") }) {
+			all = append(all, site)
+		}
+	}
+	return all
+}
+
+// hostsOf gives the names of a server that a certificate could be for.
+func hostsOf(s *model.Server) []host {
+	var all []host
+	for _, name := range s.Names {
+		if _, err := netip.ParseAddr(name); err != nil && strings.Contains(name, ".") && !strings.ContainsAny(name, "~$") && !strings.HasSuffix(name, "*") {
+			all = append(all, host{strings.ToLower(strings.Trim(name, ".")), s.NameDirective(name).Pos})
+		}
+	}
+	return all
+}
+
+// mountedSecret gives the Secret whose tls.crt a pod has at a path, or the zero value.
+func mountedSecret(in *dialect.Instance, file string) secretRef {
+	if in.Pod == nil {
+		return secretRef{}
+	}
+	if !path.IsAbs(file) {
+		file = path.Join("/", in.Config.Files.Dir, file)
+	}
+	for _, mount := range in.PodContainer.Get("volumeMounts").Items() {
+		rest, below := strings.CutPrefix(file+"/", path.Clean(mount.Get("mountPath").String())+"/")
+		if !below {
+			continue
+		}
+		inVolume := path.Join(mount.Get("subPath").String(), rest)
+		volume := in.Pod.Spec.Get("volumes").Find("name", mount.Get("name").String())
+		for _, from := range append([]*kube.Node{volume}, volume.Get("projected", "sources").Items()...) {
+			secret, key := from.Get("secret"), inVolume
+			if items := secret.Get("items"); items != nil {
+				key = items.Find("path", inVolume).Get("key").String()
+			}
+			if secret != nil && key == "tls.crt" {
+				return secretRef{in.Pod.Owner.Namespace(), cmp.Or(secret.Get("secretName"), secret.Get("name")).String()}
+			}
+		}
+	}
+	return secretRef{}
+}
