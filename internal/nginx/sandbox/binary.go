@@ -19,13 +19,25 @@ const versionTimeout = 10 * time.Second
 // errorLogFlag is the first release that can be kept from opening its built-in error log.
 var errorLogFlag = catalog.V(1, 19, 5)
 
-// A Binary is an nginx on this machine, or a script that runs one.
+// A Binary is an nginx on this machine or in an image, or a script that runs one.
 type Binary struct {
 	Path    string
 	Version catalog.Version
 	// prefix and libraries are where it was built to be installed and to find its libraries, if it says.
 	prefix    string
 	libraries []string
+	// image holds it, or is nil for this machine's.
+	image *Image
+	// identity tells it from any other build.
+	identity string
+}
+
+// String says which nginx it is, as in "nginx 1.28.0 of REF@sha256:...".
+func (b *Binary) String() string {
+	if b.image != nil {
+		return fmt.Sprintf("nginx %s of %s", b.Version, b.image.Name)
+	}
+	return "nginx " + b.Version.String()
 }
 
 // Find gives the nginx that the flag names, or else $NGXPROOF_NGINX, or else the one on PATH.
@@ -57,37 +69,50 @@ func describe(ctx context.Context, path string) (*Binary, error) {
 	if err != nil {
 		return nil, fmt.Errorf("run %s -V: %w", path, cmp.Or(ctx.Err(), err))
 	}
+	bin := &Binary{Path: path, identity: path + "\n" + string(output)}
+	if err := bin.learn(output); err != nil {
+		return nil, err
+	}
+	return bin, nil
+}
+
+// learn reads the output of nginx -V.
+func (b *Binary) learn(output []byte) (err error) {
 	m := regexp.MustCompile(`nginx version: [^/\n]+/(\d+\.\d+\.\d+)`).FindSubmatch(output)
 	if m == nil {
-		return nil, fmt.Errorf("%s is not nginx: -V gives no version", path)
+		return fmt.Errorf("%s is not nginx: -V gives no version", b.Path)
 	}
-	bin := &Binary{Path: path}
-	if bin.Version, err = catalog.ParseVersion(string(m[1])); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if b.Version, err = catalog.ParseVersion(string(m[1])); err != nil {
+		return fmt.Errorf("%s: %w", b.Path, err)
 	}
 	if m := regexp.MustCompile(` --prefix=(/\S+)`).FindSubmatch(output); m != nil {
-		bin.prefix = string(m[1])
+		b.prefix = string(m[1])
 	}
 	for _, m := range regexp.MustCompile(`-rpath[,=](/[^\s,']+)`).FindAllSubmatch(output, -1) {
 		for _, folder := range filepath.SplitList(string(m[1])) {
-			bin.libraries = append(bin.libraries, filepath.Join("/", folder))
+			b.libraries = append(b.libraries, filepath.Join("/", folder))
 		}
 	}
-	return bin, nil
+	return nil
 }
 
 // command gives the words that run the binary, and what of the host it needs until it has started:
 // the system's programs and libraries, and those that are installed with it.
 func (b *Binary) command() (words, runtime []string, err error) {
-	program, err := filepath.EvalSymlinks(b.Path)
-	if err != nil {
-		return nil, nil, err
+	program := b.Path
+	if b.image == nil {
+		if program, err = filepath.EvalSymlinks(b.Path); err != nil {
+			return nil, nil, err
+		}
 	}
 	words = []string{program}
 	if b.Version.AtLeast(errorLogFlag) {
 		words = append(words, "-e", "stderr")
 	}
-	runtime = []string{program, "/etc/ld.so.cache", "/dev/null", "/dev/urandom", "/nix/store", "/gnu/store"}
+	if runtime = []string{"/dev/null", "/dev/urandom"}; b.image != nil {
+		return words, runtime, nil
+	}
+	runtime = append(runtime, program, "/etc/ld.so.cache", "/nix/store", "/gnu/store")
 	for _, prefix := range []string{"/", "/usr", "/usr/local", filepath.Dir(filepath.Dir(program)), cmp.Or(b.prefix, "/")} {
 		for _, folder := range []string{"bin", "sbin", "lib", "lib64"} {
 			runtime = append(runtime, filepath.Join(prefix, folder))

@@ -1,4 +1,4 @@
-// Package sandbox runs a config on a real nginx, and says what becomes of requests.
+// Package sandbox runs a config on a real nginx, and says whether it is accepted and what becomes of requests.
 //
 // The config is untrusted. nginx is given a tree that we print, and runs behind walls that are the
 // system's: it reads and writes nothing outside its folder, loads no code and reaches no network.
@@ -87,10 +87,11 @@ func Start(ctx context.Context, bin *Binary, cfg *syntax.Config) (*Sandbox, erro
 }
 
 func (s *Sandbox) start(ctx context.Context) error {
-	k, err := s.startKeeper(ctx)
+	k, isolated, err := startKeeper(ctx, s.bin, keeper.Setup{Layout: s.layout, Listeners: s.printer.Listeners()})
 	if err != nil {
 		return err
 	}
+	s.layout.Isolated = isolated
 	if err := s.launch(ctx, k); err != nil {
 		return errors.Join(err, k.Close())
 	}
@@ -99,26 +100,29 @@ func (s *Sandbox) start(ctx context.Context) error {
 }
 
 // startKeeper tries namespaces first. Some systems let them be made, but not be used.
-func (s *Sandbox) startKeeper(ctx context.Context) (k *keeper.Process, err error) {
+func startKeeper(ctx context.Context, bin *Binary, setup keeper.Setup) (k *keeper.Process, isolated bool, err error) {
 	mode := Mode(os.Getenv(modeVariable))
 	attempts, ok := map[Mode][]bool{"": {true, false}, Namespaces: {true}, Loopback: {false}}[mode]
-	if !ok {
-		return nil, fmt.Errorf("%s is %q, and neither namespaces nor loopback", modeVariable, mode)
+	switch {
+	case !ok:
+		return nil, false, fmt.Errorf("%s is %q, and neither namespaces nor loopback", modeVariable, mode)
+	case bin.image != nil && mode == Loopback:
+		return nil, false, fmt.Errorf("%w, since %s is %s, and an image runs only in them", ErrNoNamespaces, modeVariable, mode)
+	case bin.image != nil:
+		attempts, setup.Image = []bool{true}, bin.image.Dir
 	}
-	setup := keeper.Setup{Listeners: s.printer.Listeners()}
-	if setup.Command, setup.Runtime, err = s.bin.command(); err != nil {
-		return nil, err
+	if setup.Command, setup.Runtime, err = bin.command(); err != nil {
+		return nil, false, err
 	}
-	for _, s.layout.Isolated = range attempts {
-		setup.Layout = s.layout
+	for _, setup.Layout.Isolated = range attempts {
 		if k, err = keeper.Start(ctx, setup); err == nil || ctx.Err() != nil {
-			return k, err
+			return k, setup.Layout.Isolated, err
 		}
 	}
-	if s.layout.Isolated {
+	if setup.Layout.Isolated {
 		err = fmt.Errorf("%w: %w", ErrNoNamespaces, err)
 	}
-	return nil, err
+	return nil, false, err
 }
 
 func (s *Sandbox) launch(ctx context.Context, k *keeper.Process) error {

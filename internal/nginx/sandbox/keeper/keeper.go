@@ -27,7 +27,9 @@ type Setup struct {
 	Layout stage.Layout
 	// Command runs nginx, and Runtime lists the files and folders of the host that it needs to start.
 	Command, Runtime []string
-	Listeners        []stage.Listener
+	// Image, if set, is a folder whose files nginx starts among. It needs namespaces.
+	Image     string
+	Listeners []stage.Listener
 }
 
 // An order has exactly one of its fields set.
@@ -35,15 +37,19 @@ type order struct {
 	Setup *Setup
 	Plan  *stage.Plan
 	Probe *traffic.Request
+	// Test is a config for nginx -t, and Describe asks for nginx -V.
+	Test     []byte
+	Describe bool
 }
 
 type reply struct {
 	// Folder and Ports answer a Setup, without namespaces only.
 	Folder string
 	Ports  []uint16
-	// Refusal answers a Plan that nginx does not accept.
-	Refusal *Refusal
-	Outcome traffic.Outcome
+	// Refusal answers a Plan or a Test that nginx does not accept.
+	Refusal     *Refusal
+	Outcome     traffic.Outcome
+	Description string
 	// Failure is the text of an error, and Kind that of the one among kinds which it wraps.
 	Failure, Kind string
 }
@@ -119,6 +125,10 @@ func (k *keeper) obey(ctx context.Context, o order) (r reply) {
 		r, err = k.setUp(*o.Setup)
 	case o.Plan != nil:
 		r.Refusal, err = k.launch(ctx, o.Plan)
+	case o.Test != nil:
+		r.Refusal, err = k.test(ctx, o.Test)
+	case o.Describe:
+		r.Description, err = k.describe(ctx)
 	default:
 		r.Outcome, err = k.probe(*o.Probe)
 	}
@@ -140,7 +150,7 @@ func (k *keeper) setUp(setup Setup) (r reply, err error) {
 		return r, err
 	}
 	if k.Layout.Isolated {
-		k.walls, err = isolate(setup.Runtime)
+		k.walls, err = isolate(setup.Runtime, setup.Image)
 	} else {
 		k.walls, r.Folder, err = enclose()
 	}

@@ -40,18 +40,24 @@ type nginx struct {
 	running context.Context
 }
 
+// command prepares a run of nginx that writes to the log.
+func command(ctx context.Context, setup Setup, attributes *syscall.SysProcAttr, log *os.File, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, setup.Command[0], slices.Concat(setup.Command[1:], args)...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, log, attributes
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "TZ=UTC", "OPENSSL_CONF=" + os.DevNull}
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, termTimeout
+	return cmd
+}
+
 // startNginx hands nginx its sockets as one nginx hands them to the next in an upgrade. So it binds
 // nothing itself, and a connection that comes early waits for it.
 func startNginx(ctx context.Context, setup Setup, attributes *syscall.SysProcAttr, sockets []*os.File, log *os.File) (*nginx, error) {
-	args := slices.Concat(setup.Command[1:], []string{"-p", "", "-c", setup.Layout.Own(stage.ConfigFile)})
-	cmd := exec.CommandContext(ctx, setup.Command[0], args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.SysProcAttr = log, log, log, sockets, attributes
+	cmd := command(ctx, setup, attributes, log, "-p", "", "-c", setup.Layout.Own(stage.ConfigFile))
 	inherited := []byte("NGINX=")
 	for i := range sockets {
 		inherited = fmt.Appendf(inherited, "%d;", firstExtraFile+i)
 	}
-	cmd.Env = []string{string(inherited), "PATH=" + os.Getenv("PATH"), "TZ=UTC", "OPENSSL_CONF=" + os.DevNull}
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, termTimeout
+	cmd.Env, cmd.ExtraFiles = append(cmd.Env, string(inherited)), sockets
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

@@ -106,6 +106,18 @@ func (p *Process) Launch(ctx context.Context, plan *stage.Plan) (*Refusal, error
 	return r.Refusal, err
 }
 
+// Test runs nginx -t on a config, any number of times. It gives nil if nginx accepts it.
+func (p *Process) Test(ctx context.Context, config []byte) (*Refusal, error) {
+	r, err := p.call(ctx, order{Test: config})
+	return r.Refusal, err
+}
+
+// Describe gives the output of nginx -V.
+func (p *Process) Describe(ctx context.Context) (string, error) {
+	r, err := p.call(ctx, order{Describe: true})
+	return r.Description, err
+}
+
 // Probe sends one request. After any error but stage.ErrNotObservable the keeper is good only for closing.
 func (p *Process) Probe(ctx context.Context, req traffic.Request) (traffic.Outcome, error) {
 	r, err := p.call(ctx, order{Probe: &req})

@@ -28,6 +28,9 @@ const (
 	mountPoint = "/proc"
 )
 
+// notBorrowed are the names of an image for which the sandbox has its own.
+var notBorrowed = []string{"/dev", "/proc", "/sys", "/etc", "/etc/hosts", "/etc/nsswitch.conf", "/etc/resolv.conf"}
+
 // namespaces gives the attributes that start a keeper in namespaces of its own.
 func namespaces() (*syscall.SysProcAttr, error) {
 	return &syscall.SysProcAttr{
@@ -43,11 +46,12 @@ func namespaces() (*syscall.SysProcAttr, error) {
 // The clients and nginx's listeners are in one network, and nginx itself and the stubs in the other.
 // So a backend on port 80 is never mistaken for a listener on port 80.
 type isolation struct {
-	borrowed []string
-	errands  chan func()
+	// borrowed are the mounts, and links the links, that nginx needs only to start.
+	borrowed, links []string
+	errands         chan func()
 }
 
-func isolate(needed []string) (walls, error) {
+func isolate(needed []string, image string) (walls, error) {
 	w := &isolation{errands: make(chan func())}
 	go func() {
 		runtime.LockOSThread() // A network namespace belongs to a thread.
@@ -64,7 +68,7 @@ func isolate(needed []string) (walls, error) {
 	if err := cmp.Or(err, claimAllAddresses()); err != nil {
 		return nil, fmt.Errorf("set up the network: %w", err)
 	}
-	if err := w.replaceRoot(needed); err != nil {
+	if err := w.replaceRoot(needed, image); err != nil {
 		return nil, fmt.Errorf("set up the root folder: %w", err)
 	}
 	return w, unix.Sethostname([]byte("sandbox"))
@@ -90,8 +94,8 @@ func claimAllAddresses() error {
 	return nil
 }
 
-// replaceRoot leaves nothing of the host's files but the needed ones, and those read-only.
-func (w *isolation) replaceRoot(needed []string) error {
+// replaceRoot leaves nothing of the host's files but the needed ones and those of any image, and those read-only.
+func (w *isolation) replaceRoot(needed []string, image string) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return os.NewSyscallError("mount", err)
 	}
@@ -102,11 +106,16 @@ func (w *isolation) replaceRoot(needed []string) error {
 		if slices.ContainsFunc(w.borrowed, func(b string) bool { return strings.HasPrefix(name+"/", b+"/") }) {
 			continue
 		}
-		switch err := borrow(name); {
+		switch err := borrow(name, name); {
 		case err == nil:
 			w.borrowed = append(w.borrowed, name)
 		case !errors.Is(err, fs.ErrNotExist):
 			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if image != "" {
+		if err := w.borrowImage(image, "/"); err != nil {
+			return err
 		}
 	}
 	if err := os.Chdir(mountPoint); err != nil {
@@ -126,8 +135,34 @@ func (w *isolation) replaceRoot(needed []string) error {
 	return os.NewSyscallError("umount", unix.Unmount(".", unix.MNT_DETACH))
 }
 
-func borrow(name string) error {
-	info, err := os.Stat(name)
+// borrowImage gives the new root the entries of a folder of an image. Its links are copied, never
+// followed, since from here an absolute one would lead to the host's files.
+func (w *isolation) borrowImage(image, folder string) error {
+	entries, err := os.ReadDir(path.Join(image, folder))
+	for _, entry := range entries {
+		name := path.Join(folder, entry.Name())
+		switch {
+		case name == "/etc" && entry.IsDir(): // The keeper writes there.
+			err = cmp.Or(os.MkdirAll(mountPoint+name, folderMode), w.borrowImage(image, name))
+		case slices.Contains(notBorrowed, name):
+		case entry.Type() == fs.ModeSymlink:
+			var target string
+			if target, err = os.Readlink(image + name); err == nil {
+				err, w.links = os.Symlink(target, mountPoint+name), append(w.links, name)
+			}
+		case entry.IsDir() || entry.Type().IsRegular():
+			err, w.borrowed = borrow(image+name, name), append(w.borrowed, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// borrow mounts a file or a folder of the host's under a name in the new root.
+func borrow(from, name string) error {
+	info, err := os.Stat(from)
 	if err != nil {
 		return err
 	}
@@ -140,7 +175,7 @@ func borrow(name string) error {
 	if err != nil {
 		return err
 	}
-	if err := unix.Mount(name, at, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
+	if err := unix.Mount(from, at, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
 		return os.NewSyscallError("mount", err)
 	}
 	readOnly := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID}
@@ -165,6 +200,11 @@ func (*isolation) confine() (*syscall.SysProcAttr, error) {
 
 // seal unmounts the binary and its libraries, which nginx has mapped by now. Even "root /" then serves nothing of the host's.
 func (w *isolation) seal() error {
+	for _, name := range w.links {
+		if err := os.Remove(name); err != nil {
+			return err
+		}
+	}
 	for _, name := range w.borrowed {
 		if err := unix.Unmount(name, unix.MNT_DETACH); err != nil {
 			return &fs.PathError{Op: "umount", Path: name, Err: err}

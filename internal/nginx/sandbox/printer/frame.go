@@ -15,6 +15,12 @@ const (
 	spareConnections = 128
 )
 
+var (
+	hashes = []string{"server_names", "variables", "map", "types", "proxy_headers"}
+	// tempPathUsers are the modules that make a folder at a built-in path, unless they are given another.
+	tempPathUsers = []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"}
+)
+
 // frame puts the main context, and our own part of the http block, around the config's.
 func (out *Printout) frame(body []*syntax.Directive) []*syntax.Directive {
 	l := out.layout
@@ -24,10 +30,10 @@ func (out *Printout) frame(body []*syntax.Directive) []*syntax.Directive {
 		line("log_subrequest", "on"),
 		line("ssl_client_certificate", stage.CertificateFile), // For ssl_verify_client. It is relative to the config.
 	}
-	for _, hash := range []string{"server_names", "variables", "map", "types", "proxy_headers"} {
+	for _, hash := range hashes {
 		own = append(own, line(hash+"_hash_bucket_size", hashBucketSize), line(hash+"_hash_max_size", hashMaxSize))
 	}
-	for _, user := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
+	for _, user := range tempPathUsers {
 		own = append(own, line(user+"_temp_path", l.Own(user)))
 	}
 	own = append(own, withBlock(line("map", "$status", "$"+l.Filename()), []*syntax.Directive{

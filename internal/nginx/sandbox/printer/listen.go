@@ -28,7 +28,7 @@ func (p *Printer) parseListen(d *syntax.Directive) (arg.Listen, bool) {
 	if strings.EqualFold(l.Host, "localhost") {
 		l.Host, l.Addr = "", netip.AddrPortFrom(loopback, l.Addr.Port())
 	}
-	return l, err == nil && l.Host == "" && l.Unix == "" && !l.QUIC && p.placeholderIn(d) == ""
+	return l, err == nil && l.Host == "" && l.Unix == "" && !l.QUIC && placeholderIn(d, p.defined) == ""
 }
 
 func named(name string) func(*syntax.Directive) bool {

@@ -32,6 +32,17 @@ func (o objections) objectionTo(d *syntax.Directive) string {
 	return cmp.Or(o.lacks[d.Name], o.refused[place{d.Pos, d.Name}])
 }
 
+// obstacle says why nginx cannot read the words of a directive, given the config's variables, or gives "".
+func (o objections) obstacle(d *syntax.Directive, defined map[string]bool) string {
+	if name := placeholderIn(d, defined); name != "" {
+		return "has the unfilled variable $" + name
+	}
+	if objection := o.objectionTo(d); objection != "" {
+		return "is refused by this nginx: " + objection
+	}
+	return ""
+}
+
 // objected reports whether nginx has named a variable that it does not know.
 func (o objections) objected() bool { return len(o.unknownVariables) > 0 }
 

@@ -1,9 +1,10 @@
 // Package printer turns an untrusted config into one that a real nginx can be given.
 //
-// Only the http block is printed. A directive passes as it is only if the catalog knows it to be
+// For requests, only the http block is printed. A directive passes as it is only if the catalog knows it to be
 // harmless; listeners, backends, certificates and password files are replaced; the rest is left out,
 // and listed if a request could tell. What the printer adds is never a directive that a config's own
-// would be inherited in place of. The printer does not confine nginx: the keeper's walls do.
+// would be inherited in place of. A Trial is the fuller printing for nginx -t.
+// The printer does not confine nginx: the keeper's walls do.
 package printer
 
 import (
@@ -136,15 +137,11 @@ func (out *Printout) admit(d *syntax.Directive, in catalog.Context) *catalog.Dir
 // admitWords reports whether nginx can read the words of a directive or of a table's line, and
 // omits it if not.
 func (out *Printout) admitWords(d *syntax.Directive) bool {
-	if name := out.printer.placeholderIn(d); name != "" {
-		out.omit(d, "has the unfilled variable $"+name)
-		return false
+	why := out.printer.obstacle(d, out.printer.defined)
+	if why != "" {
+		out.omit(d, why)
 	}
-	if objection := out.printer.objectionTo(d); objection != "" {
-		out.omit(d, "is refused by this nginx: "+objection)
-		return false
-	}
-	return true
+	return why == ""
 }
 
 func (out *Printout) directive(d *syntax.Directive, spec *catalog.Directive, in catalog.Context) []*syntax.Directive {
@@ -245,13 +242,17 @@ func (out *Printout) markReturn(d *syntax.Directive) []*syntax.Directive {
 	return []*syntax.Directive{line("set", "$"+out.layout.Returned(), "$uri"), d}
 }
 
-// omit lists a directive as left out. Its arguments may be secret, and are not shown.
 func (out *Printout) omit(d *syntax.Directive, why string) {
+	out.Omitted = append(out.Omitted, omission(d, why))
+}
+
+// omission says that a directive is left out. Its arguments may be secret, and are not shown.
+func omission(d *syntax.Directive, why string) finding.Unknown {
 	name := d.Name
 	if name == "include" && len(d.Args) == 1 {
 		name = d.Args[0]
 	}
-	out.Omitted = append(out.Omitted, finding.Unknown{Reason: fmt.Sprintf("the sandbox leaves out %q, which %s", name, why), Pos: d.Pos})
+	return finding.Unknown{Reason: fmt.Sprintf("the sandbox leaves out %q, which %s", name, why), Pos: d.Pos}
 }
 
 func one(d *syntax.Directive) []*syntax.Directive { return []*syntax.Directive{d} }

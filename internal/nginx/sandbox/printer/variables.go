@@ -46,9 +46,9 @@ func definedIn(directives []*syntax.Directive) map[string]bool {
 }
 
 // placeholderIn gives a variable of the directive's that was meant to be filled in before nginx starts.
-func (p *Printer) placeholderIn(d *syntax.Directive) string {
+func placeholderIn(d *syntax.Directive, defined map[string]bool) string {
 	for name := range variablesIn(d) {
-		if arg.IsPlaceholder(name) && !p.defined[strings.ToLower(name)] {
+		if arg.IsPlaceholder(name) && !defined[strings.ToLower(name)] {
 			return name
 		}
 	}

@@ -48,6 +48,9 @@ func (l Layout) WorkDir() string { return path.Join(l.Token, l.Dir) }
 // Own gives the path from the working folder to a file of the sandbox's.
 func (l Layout) Own(name string) string { return l.Token + "/" + name }
 
+// Scratch gives the path of a file that lasts for one run of nginx -t.
+func (l Layout) Scratch(name string) string { return l.Own("scratch/" + name) }
+
 // Top is what leads from the working folder to the top. It goes before an absolute path.
 func (l Layout) Top() string {
 	if l.Isolated {
