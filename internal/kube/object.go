@@ -73,6 +73,9 @@ func (o *Object) Entries() []Entry {
 	}
 	for _, field := range o.Get(encoded).Fields() {
 		data, err := base64.StdEncoding.DecodeString(field.Value)
+		if err != nil {
+			data = nil // Not the part before the fault.
+		}
 		text := source.Text{Data: string(data), Lines: []source.Pos{{File: field.Pos.File, Line: field.Pos.Line}}}
 		// A renderer that saw the text before it was encoded has placed its lines.
 		if len(field.Lines) > 1 && !strings.ContainsAny(field.Value, " \n") {

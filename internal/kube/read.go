@@ -1,14 +1,15 @@
 package kube
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
+	"io"
 	"slices"
-	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/source"
@@ -56,6 +57,10 @@ func unlisted(n *Node) []*Node {
 	}
 	var items []*Node
 	for _, item := range n.Get("items").Items() {
+		if kind := *n.Get("kind"); item.Is(Map) && item.Field("kind") == nil && item.Field("apiVersion") == nil && n.Field("apiVersion") != nil {
+			kind.Value = strings.TrimSuffix(kind.Value, "List") // The server prints a PodList without the kind of each pod.
+			item.Children = append(item.Children, n.Field("apiVersion"), &kind)
+		}
 		items = append(items, unlisted(item)...)
 	}
 	return items
@@ -68,6 +73,16 @@ func Documents(text source.Text) ([]*Node, []finding.Finding) {
 	}
 	if len(text.Data) > MaxFileSize {
 		return fail(1, fmt.Sprintf("the file is larger than %d MiB", MaxFileSize>>20))
+	}
+	text.Data, _, _ = transform.String(unicode.BOMOverride(transform.Nop), text.Data) // It replaces what it cannot decode.
+	if values := splitJSON(text); len(values) > 1 {
+		var documents []*Node
+		var findings []finding.Finding
+		for _, value := range values {
+			more, faults := Documents(value)
+			documents, findings = append(documents, more...), append(findings, faults...)
+		}
+		return documents, findings
 	}
 	roots, err := yamlfile.Decode("", []byte(text.Data))
 	if fault, ok := errors.AsType[*source.Error](err); ok {
@@ -83,70 +98,22 @@ func Documents(text source.Text) ([]*Node, []finding.Finding) {
 	return documents, finding.Sort(r.findings)
 }
 
-// A reader turns the YAML library's nodes into ours.
-type reader struct {
-	text     source.Text
-	lines    []string
-	findings []finding.Finding
-}
-
-func (r *reader) node(written *yaml.Node) *Node {
-	n := &Node{Pos: r.text.Locate(written.Line, written.Column)}
-	switch y := yamlfile.Resolve(written); y.Kind {
-	case yaml.MappingNode:
-		n.Type, n.Children = Map, r.fields(y)
-	case yaml.SequenceNode:
-		n.Type = List
-		for _, item := range y.Content {
-			n.Children = append(n.Children, r.node(item))
-		}
-	default:
-		if n.Type, n.Value = scalar(y); n.Type == String {
-			n.Start, n.Lines = r.place(y)
-		}
+// splitJSON gives the values of a stream of JSON objects, as jq prints one, or nil for any other text.
+func splitJSON(text source.Text) (values []source.Text) {
+	if !strings.HasPrefix(strings.TrimSpace(text.Data), "{") || text.Lines != nil {
+		return nil
 	}
-	return n
-}
-
-// fields gives the fields of a mapping. The last of two with one key wins, and then what is merged in.
-func (r *reader) fields(y *yaml.Node) []*Node {
-	var fields, merged []*Node
-	index := map[string]int{}
-	for pair := range slices.Chunk(y.Content, 2) {
-		field := r.node(pair[1])
-		if pair[0].ShortTag() == "!!merge" {
-			for _, from := range append([]*Node{field}, field.Items()...) {
-				merged = append(merged, from.Fields()...)
-			}
-			continue
+	decoder, start, line := json.NewDecoder(strings.NewReader(text.Data)), 0, 1
+	for {
+		if err := decoder.Decode(new(json.RawMessage)); errors.Is(err, io.EOF) {
+			return values
+		} else if err != nil {
+			return nil
 		}
-		_, field.Key = scalar(yamlfile.Resolve(pair[0]))
-		field.Pos = r.text.Locate(pair[0].Line, pair[0].Column)
-		if i, seen := index[field.Key]; seen {
-			r.reportDuplicate(fields[i], field)
-			fields[i] = field
-		} else {
-			index[field.Key], fields = len(fields), append(fields, field)
-		}
+		value := text.Data[start:decoder.InputOffset()]
+		values = append(values, source.Text{Data: value, Start: text.Locate(line, 1)})
+		start, line = start+len(value), line+strings.Count(value, "\n")
 	}
-	for _, field := range merged {
-		if _, seen := index[field.Key]; !seen {
-			index[field.Key], fields = len(fields), append(fields, field)
-		}
-	}
-	return fields
-}
-
-func (r *reader) reportDuplicate(first, second *Node) {
-	f := finding.Finding{
-		Rule: RuleDuplicateKey, Severity: finding.Error, Pos: second.Pos, Fix: "keep one of the two",
-		Message: fmt.Sprintf("the key %q is also at %s: that value is lost, and strict readers such as Kustomize refuse the file", second.Key, first.Pos),
-	}
-	if Equal(first, second) {
-		f.Severity = finding.Warning
-		f.Message = fmt.Sprintf("the key %q is also at %s, with the same value: strict readers such as Kustomize refuse the file", second.Key, first.Pos)
-	}
-	r.findings = append(r.findings, f)
 }
 
 // Equal reports whether two nodes hold the same, in whatever order their keys are.
@@ -163,34 +130,4 @@ func Equal(a, b *Node) bool {
 		return slices.SortedFunc(slices.Values(n.Children), func(x, y *Node) int { return strings.Compare(x.Key, y.Key) })
 	}
 	return slices.EqualFunc(byKey(a), byKey(b), func(x, y *Node) bool { return x.Key == y.Key && Equal(x, y) })
-}
-
-// scalar types a value as Kubernetes does, which is by YAML 1.1: a bare "on" or "no" is a boolean.
-func scalar(y *yaml.Node) (Type, string) {
-	switch tag := y.ShortTag(); {
-	case tag == "!!null":
-		return Null, ""
-	case tag == "!!bool", tag == "!!str" && y.Style == 0 && len(y.Value) <= len("yes"):
-		var b bool
-		if y.Decode(&b) == nil {
-			return Bool, strconv.FormatBool(b)
-		}
-	case tag == "!!int", tag == "!!float":
-		var i int64
-		var f float64
-		if tag == "!!int" && y.Decode(&i) == nil {
-			return Int, strconv.FormatInt(i, 10)
-		} else if y.Decode(&f) != nil {
-			break
-		} else if f == math.Trunc(f) && math.Abs(f) < math.MaxInt64 { // JSON has no 2.0.
-			return Int, strconv.FormatInt(int64(f), 10)
-		}
-		return Float, strconv.FormatFloat(f, 'g', -1, 64)
-	case tag == "!!binary":
-		var decoded string
-		if y.Decode(&decoded) == nil {
-			return String, decoded
-		}
-	}
-	return String, y.Value
 }
