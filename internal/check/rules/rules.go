@@ -9,6 +9,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/check/rules/behaviour"
+	"github.com/ngxproof/ngxproof/internal/check/rules/configmaps"
 	"github.com/ngxproof/ngxproof/internal/check/rules/includes"
 	"github.com/ngxproof/ngxproof/internal/check/rules/kustomize"
 	"github.com/ngxproof/ngxproof/internal/check/rules/objects"
@@ -24,6 +25,7 @@ var Families = []rule.Family{
 	behaviour.Family,
 	security.Family,
 	kustomize.Family,
+	configmaps.Family,
 	secrets.Family,
 	objects.Family,
 	//FAMILIES

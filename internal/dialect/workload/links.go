@@ -11,6 +11,9 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 )
 
+// AddressLink is the Text of the variable NAME_PORT of a Service, which is unknown but always a URL.
+const AddressLink = "tcp://"
+
 // A link is one of the variables that the kubelet sets for a Service.
 type link struct {
 	container.Variable
@@ -78,7 +81,7 @@ func (c *Cluster) allLinks() map[string][]link {
 		for _, service := range c.objects.OfKind("Service") {
 			for name, value := range linksOf(service) {
 				at := container.Word{Text: cmp.Or(value, name), Pos: service.Nearest("metadata", "name")}
-				c.links[name] = append(c.links[name], link{container.Variable{Name: name, Word: at, Unknown: value == ""}, service})
+				c.links[name] = append(c.links[name], link{container.Variable{Name: name, Word: at, Unknown: value == "" || value == AddressLink}, service})
 			}
 		}
 	}
@@ -91,12 +94,12 @@ func linksOf(service *kube.Object) map[string]string {
 	if len(ports) == 0 || service.Get("spec", "clusterIP").String() == "None" || service.Get("spec", "type").String() == "ExternalName" {
 		return nil
 	}
-	prefix := LinkName(service.Name())
-	links := map[string]string{prefix + "_SERVICE_HOST": "", prefix + "_SERVICE_PORT": ports[0].Get("port").String(), prefix + "_PORT": ""}
+	prefix := linkName(service.Name())
+	links := map[string]string{prefix + "_SERVICE_HOST": "", prefix + "_SERVICE_PORT": ports[0].Get("port").String(), prefix + "_PORT": AddressLink}
 	for _, port := range ports {
 		number, protocol := port.Get("port").String(), cmp.Or(port.Get("protocol").String(), "TCP")
 		if name := port.Get("name").String(); name != "" {
-			links[prefix+"_SERVICE_PORT_"+LinkName(name)] = number
+			links[prefix+"_SERVICE_PORT_"+linkName(name)] = number
 		}
 		each := prefix + "_PORT_" + number + "_" + protocol
 		links[each], links[each+"_ADDR"], links[each+"_PORT"], links[each+"_PROTO"] = "", "", number, strings.ToLower(protocol)
@@ -104,5 +107,5 @@ func linksOf(service *kube.Object) map[string]string {
 	return links
 }
 
-// LinkName spells the name of a Service or a port as its variables do.
-func LinkName(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
+// linkName spells the name of a Service or a port as its variables do.
+func linkName(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }

@@ -1,0 +1,85 @@
+package configmaps
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ngxproof/ngxproof/internal/finding"
+)
+
+func object(kind, name, body string) string {
+	return "---\napiVersion: v1\nkind: " + kind + "\nmetadata: {name: " + name + "}\n" + body + "\n"
+}
+
+func TestMissingConfigMap(t *testing.T) {
+	envFrom := func(ref string) string { return web(site, "envFrom: [{"+ref+"}]") }
+	run(t, missingConfigMap, []row{
+		{"another tool may make it", envFrom("configMapRef: {name: settings}"), warns, "envFrom", `"settings"`},
+		{"a slip is evidence", envFrom("configMapRef: {name: setings}") + object("ConfigMap", "settings", ""), fails, "envFrom", `"settings"`},
+		{"a release's prefix is evidence", envFrom("configMapRef: {name: settings}") + object("ConfigMap", "shop-settings", ""), fails, "envFrom", "shop-settings"},
+		{"a hash is evidence", envFrom("configMapRef: {name: settings}") + object("ConfigMap", "settings-7gk2m9hb5t", ""), fails, "envFrom", "not rewritten"},
+		{"a neighbour that is in use is no evidence", envFrom("configMapRef: {name: web2}"), warns, "envFrom", "does not make"},
+		{name: "it is optional", example: envFrom("configMapRef: {name: settings, optional: true}")},
+		{name: "Secrets are kept out of Git", example: envFrom("secretRef: {name: keys}")},
+		{"a Secret's slip is a warning", envFrom("secretRef: {name: key}") + object("Secret", "keys", ""), warns, "envFrom", `"keys"`},
+		{name: "the platform provides it", example: envFrom("configMapRef: {name: kube-root-ca.crt}")},
+		{name: "another target deploys it", example: envFrom("configMapRef: {name: settings}") + "-- shared/kustomization.yaml --\nresources: [a.yaml]\n-- shared/a.yaml --\n" + object("ConfigMap", "settings", "")},
+	})
+}
+
+func TestWrongNamespace(t *testing.T) {
+	run(t, wrongNamespace, []row{
+		{"an unused one is to be moved", inNamespace(configMap(site), "shop") + inNamespace(pod(""), "edge"), fails, "namespace: shop", `"edge"`},
+		{"one in use is to be copied", inNamespace(web(site), "shop") + "---\n" + inNamespace(pod(""), "edge"), fails, "volumes", `"shop"`},
+		{"one of the two names none", configMap(site) + inNamespace(pod(""), "edge"), warns, "metadata: {name: web}", "-n edge"},
+		{name: "a controller copies it", example: edited(inNamespace(configMap(site), "shop"), "name: web", "name: web, annotations: {replicator.v1.mittwald.de/replicate-to: edge}") + inNamespace(pod(""), "edge")},
+	})
+}
+
+func TestMissingConfigKey(t *testing.T) {
+	env := func(ref string) string { return web(site, "env: [{name: A, valueFrom: {"+ref+"}}]") }
+	const secretRef = "secretKeyRef: {name: keys, key: token}"
+	run(t, missingConfigKey, []row{
+		{"a variable picks it", env("configMapKeyRef: {name: web, key: port}"), fails, "env:", "default.conf"},
+		{name: "it is optional", example: env("configMapKeyRef: {name: web, key: port, optional: true}")},
+		{"a Secret lacks it", env(secretRef) + object("Secret", "keys", "stringData: {TOKEN: x}"), fails, "env:", "TOKEN"},
+		{"a SealedSecret lacks it", env(secretRef) + object("SealedSecret", "keys", "spec: {encryptedData: {other: AgB}}"), fails, "env:", "other"},
+		{name: "an ExternalSecret takes all keys", example: env(secretRef) + object("ExternalSecret", "keys", "spec: {dataFrom: [{extract: {key: a}}]}")},
+		{name: "an empty Secret is filled later", example: env(secretRef) + object("Secret", "keys", "")},
+		{name: "the Secret is not in the repository", example: env(secretRef)},
+	})
+}
+
+func TestMissingSubPath(t *testing.T) {
+	mounted := edited(web(site), "conf.d}", "conf.d/default.conf, subPath: default.conf}")
+	run(t, missingSubPath, []row{
+		{"items rename the key", edited(mounted, "{name: web}}", "{name: web, items: [{key: default.conf, path: site.conf}]}}"), fails, "subPath", "site.conf"},
+		{name: "it is a folder of items", example: edited(edited(web(site), "conf.d}", "conf.d, subPath: sites}"), "{name: web}}", "{name: web, items: [{key: default.conf, path: sites/a.conf}]}}")},
+		{name: "the ConfigMap is not in the repository", example: edited(mounted, "{name: web}}", "{name: other}}")},
+		{name: "an emptyDir may get it", example: edited(edited(mounted, "configMap: {name: web}", "emptyDir: {}"), "/etc/nginx/conf.d", "/srv")},
+	})
+}
+
+func TestOversizedConfigMap(t *testing.T) {
+	sized := func(sizes ...int) string {
+		body := "data:"
+		for i, size := range sizes {
+			body += "\n  " + string(rune('a'+i)) + ": " + strings.Repeat("x", size)
+		}
+		return "-- big.yaml --\n" + object("ConfigMap", "big", body)
+	}
+	run(t, oversizedConfigMap, []row{
+		{"the keys add up", sized(maxData/2, maxData/2+1), fails, "b: x", "1 MiB"},
+		{"the limit itself is taken", sized(maxData), warns, "a: x", "--server-side"},
+	})
+}
+
+func TestConfigWithoutRollout(t *testing.T) {
+	plain := configMap(site) + deployment("")
+	run(t, configWithoutRollout, []row{
+		{"subPath is named", edited(plain, "conf.d}", "conf.d/a.conf, subPath: default.conf}"), finding.Info, "subPath", "never updated"},
+		{name: "Reloader restarts the pods", example: edited(plain, "Deployment\nmetadata: {", "Deployment\nmetadata: {annotations: {reloader.stakater.com/auto: 'true'}, ")},
+		{name: "a sidecar reloads", example: plain + "    " + reloader},
+		{name: "the name has a hash", example: strings.ReplaceAll(plain, "{name: web}", "{name: web-7gk2m9hb5t}")},
+	})
+}

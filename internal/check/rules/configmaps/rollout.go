@@ -1,0 +1,139 @@
+package configmaps
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/check/rule"
+	"github.com/ngxproof/ngxproof/internal/container"
+	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/dialect/workload"
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/kube"
+)
+
+const reloader = "    - {name: reloader, image: registry.example/reloader:1.0.0}\n"
+
+var staleSubPath = &rule.Rule{
+	ID:       "stale-subpath",
+	Severity: finding.Warning,
+	Doc: `A pod reloads nginx when its config changes, but mounts that config with subPath.
+
+The kubelet never updates a file that is mounted with subPath, so each reload reads the old one.
+
+Mount the whole volume as a folder.`,
+	Bad:  configMap(site) + edited(pod(reloader), "conf.d}", "conf.d/default.conf, subPath: default.conf}"),
+	Good: configMap(site) + pod(reloader),
+	Tree: func(p *rule.Pass, in *dialect.Instance) {
+		for _, s := range supplies(p, in) {
+			if s.subPath != nil && reloads(in) {
+				p.Report(s.subPath.Pos, "subPath %q keeps the file as it was when the pod started, so a reload never sees a change of the %s %q", s.subPath.Value, s.Kind, s.Name.Value).
+					Fix("mount the volume as a folder, without subPath")
+			}
+		}
+	},
+}
+
+var configWithoutRollout = &rule.Rule{
+	ID:       "config-without-rollout",
+	Severity: finding.Info,
+	Doc: `Nothing restarts or reloads nginx when its ConfigMap changes.
+
+Running pods keep the old config, and each pod that restarts later gets the new one. With subPath, a
+template or a variable, not even a reload helps. plan reports the change itself.
+
+Put a checksum of the config into the pod template's annotations, or generate the name with Kustomize.`,
+	Bad:  configMap(site) + deployment(""),
+	Good: configMap(site) + deployment(", annotations: {checksum/config: 9f86d081}"),
+	Tree: func(p *rule.Pass, in *dialect.Instance) {
+		for _, s := range supplies(p, in) {
+			at, how := s.Name.Pos, "nginx reads it only at its start"
+			switch {
+			case reloads(in) && s.Volume != nil:
+				continue
+			case s.subPath != nil:
+				at, how = s.subPath.Pos, "a file mounted with subPath is never updated"
+			case s.Volume == nil:
+				how = "environment variables are never updated"
+			}
+			p.Report(at, "a change of the %s %q does not reach the running pods: %s, and nothing rolls them", s.Kind, s.Name.Value, how).
+				Fix("put a checksum of it into the annotations of the pod template")
+			return // One annotation covers all.
+		}
+	},
+}
+
+func deployment(metadata string) string {
+	return `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}` + metadata + `}
+    spec:
+      volumes: [{name: config, configMap: {name: web}}]
+      containers:
+        - name: nginx
+          image: nginx:1.28.0
+          volumeMounts: [{name: config, mountPath: /etc/nginx/conf.d}]
+`
+}
+
+// A supply is a reference that nginx's config is made from.
+type supply struct {
+	kube.Reference
+	subPath *kube.Node
+}
+
+// supplies gives the references of an instance whose changes roll no pods.
+func supplies(p *rule.Pass, in *dialect.Instance) []supply {
+	if in.Pod == nil || rollsOnChange(in.Pod) || in.Pod.Owner.Kind() != "Deployment" && !reloads(in) && !slices.Contains([]string{"StatefulSet", "DaemonSet", "Rollout"}, in.Pod.Owner.Kind()) {
+		return nil
+	}
+	var all []supply
+	for _, ref := range in.Pod.References() {
+		o := p.Objects.Find(ref.Kind, in.Pod.Owner.Namespace(), ref.Name.Value)
+		if _, hashed := withoutHash(ref.Name.Value); o == nil || hashed || o.Get("immutable").True() {
+			continue
+		}
+		i := slices.IndexFunc(in.Container.Inputs, func(input container.Input) bool {
+			if ref.Volume == nil {
+				return !input.Live && ref.Container == in.PodContainer && ref.Kind == "ConfigMap"
+			}
+			return input.Mount != nil && input.Mount.Volume == ref.Volume.Get("name").String()
+		})
+		if i < 0 {
+			continue
+		}
+		s := supply{Reference: ref}
+		for _, m := range mountsOf(in.Pod, ref.Volume) {
+			if workload.MountPath(m) == in.Container.Inputs[i].Mount.At.Text && m.Get("subPath").String() != "" {
+				s.subPath = m.Get("subPath")
+			}
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+// rollsOnChange reports whether the pods have a mark that changes with their config, or ask a controller to restart them.
+func rollsOnChange(pod *kube.Pod) bool {
+	if workload.IsMarked(pod.Owner.Node, "reloader", "wave.pusher") || workload.IsMarked(pod.Template, "reloader", "checksum", "hash", "sha256", "digest", "rollme") {
+		return true
+	}
+	return slices.ContainsFunc(pod.Template.Get("metadata", "annotations").Fields(), func(a *kube.Node) bool {
+		return containsAny(a.Key[strings.LastIndexByte(a.Key, '/')+1:], "config", "revision", "version")
+	})
+}
+
+// reloads reports whether something in the pod makes nginx read its config again.
+func reloads(in *dialect.Instance) bool {
+	return in.Container.Reloads || slices.ContainsFunc(workload.Running(in.Pod), func(c *kube.Node) bool {
+		found := false
+		for _, field := range []string{"name", "image", "command", "args"} {
+			c.Get(field).Walk(func(n *kube.Node) { found = found || containsAny(n.Value, "reload", "inotify", "hup ") })
+		}
+		return found && c != in.PodContainer
+	})
+}
