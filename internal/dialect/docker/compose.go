@@ -174,7 +174,7 @@ func (p *project) read(name, dir string, variables scope) (*kube.Node, error) {
 	if len(findings) > 0 {
 		return nil, refusal(findings[0].Pos, "%s", composeWording(findings[0]))
 	}
-	spellings := map[source.Pos]string{}
+	spellings := map[source.Pos]spelling{}
 	roots, _ := yamlfile.Decode(name, []byte(text)) // It has just been read.
 	for _, root := range roots {
 		p.note(name, root, spellings)
@@ -197,8 +197,11 @@ func composeWording(f finding.Finding) string {
 	return f.Message
 }
 
+// A spelling is a field as it is written.
+type spelling struct{ key, value string }
+
 // note records what Kubernetes' reading of YAML loses: tags, and that a bare "on" or "no" is a word.
-func (p *project) note(file string, n *yaml.Node, spellings map[source.Pos]string) {
+func (p *project) note(file string, n *yaml.Node, spellings map[source.Pos]spelling) {
 	for i, child := range n.Content {
 		written := child
 		if n.Kind == yaml.MappingNode && i%2 == 1 {
@@ -207,20 +210,22 @@ func (p *project) note(file string, n *yaml.Node, spellings map[source.Pos]strin
 			continue
 		}
 		at := source.Pos{File: file, Line: written.Line, Column: written.Column}
-		switch value := yamlfile.Resolve(child); value.ShortTag() {
-		case "!reset", "!override":
+		value := yamlfile.Resolve(child)
+		if spellings[at] = (spelling{written.Value, value.Value}); value.Tag == "!reset" || value.Tag == "!override" {
 			p.tags[at] = value.Tag
-		case "!!str":
-			spellings[at] = value.Value
 		}
 		p.note(file, child, spellings)
 	}
 }
 
-func (p *project) interpolate(document *kube.Node, variables scope, spellings map[source.Pos]string) (err error) {
+func (p *project) interpolate(document *kube.Node, variables scope, spellings map[source.Pos]spelling) (err error) {
 	document.Walk(func(n *kube.Node) {
-		if word, ok := spellings[n.Pos]; ok && n.Is(kube.Bool) {
-			n.Type, n.Value = kube.String, word
+		written := spellings[n.Pos]
+		if n.Key == "true" || n.Key == "false" {
+			n.Key = written.key
+		}
+		if n.Is(kube.Bool) && !strings.EqualFold(written.value, n.Value) {
+			n.Type, n.Value = kube.String, written.value
 		}
 		if !n.Is(kube.String) || !strings.Contains(n.Value, "$") {
 			return
