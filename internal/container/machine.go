@@ -108,7 +108,7 @@ func (m *machine) apply(layer Layer) {
 	}
 	if layer.Run != "" {
 		sh := m.newShell(layer.Env, m.custom, layer.WorkDir)
-		sh.runScript(scriptOf(Word{Text: layer.Run, Pos: layer.Pos}), streams{})
+		sh.runScript(scriptOf(Word{Text: layer.Run, Pos: layer.Pos, Origin: layer.Origin}), streams{})
 		m.launch = nil
 	}
 }
@@ -182,7 +182,7 @@ func (m *machine) command() []value {
 	var command []value
 	add := func(words []Word, defaults []string) {
 		for _, w := range words {
-			command = append(command, value{text: w.Text, pos: w.Pos})
+			command = append(command, value{text: w.Text, pos: w.Pos, lines: scriptOf(w)})
 		}
 		for _, text := range defaults {
 			command = append(command, value{text: text, pos: m.spec.Image.Pos})

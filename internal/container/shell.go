@@ -123,7 +123,12 @@ func (sh *shell) inDoubt() *doubt { return cmp.Or(sh.unsure, sh.mayHaveLeft) }
 func (sh *shell) pos(n shsyntax.Node) source.Pos { return sh.script.Locate(int(n.Pos().Line()), 0) }
 
 // scriptOf gives a script that is one word of a Spec.
-func scriptOf(w Word) source.Text { return textAt(w.Text, w.Pos) }
+func scriptOf(w Word) source.Text {
+	if w.Origin == nil {
+		return textAt(w.Text, w.Pos)
+	}
+	return source.Text{Data: w.Text, Start: w.Origin.Start, Lines: w.Origin.Lines}
+}
 
 // runScript follows a script in this shell.
 func (sh *shell) runScript(script source.Text, io streams) status {

@@ -39,6 +39,8 @@ type Spec struct {
 type Word struct {
 	Text string
 	Pos  source.Pos
+	// Origin, if not nil, says where each line of a script comes from. Its Data does not count.
+	Origin *source.Text
 }
 
 // A Variable is one of the environment.
@@ -72,7 +74,8 @@ type Layer struct {
 	Source string
 	// Owned says that the step gives its files an owner or a mode, as COPY --chown does.
 	Owned bool
-	// Run is a shell script, which sees Env and starts in WorkDir.
+	// Run is a shell script, which sees Env and starts in WorkDir. Origin is as for a Word.
+	Origin  *source.Text
 	Run     string
 	Env     []Variable
 	WorkDir string
