@@ -18,13 +18,8 @@ func (c *call) bitnamiSetup() {
 			c.runFile(c.child(at.path, nil), value{text: at.path}, at)
 		}
 	}
-	for _, e := range archives()["bitnami"] {
-		if at := m.files.find(e.path, false); within(e.path, bitnamiConf) && at.node == nil && at.mount != nil && m.writable(at).Answer != No {
-			if m.unseenAt(at) == nil {
-				m.unpackEntry(e, m.spec.Image.Pos, m.custom)
-			}
-		}
-	}
+	m.restoreBitnamiConf()
+	c.addHTTPSServer()
 	main := m.files.find(bitnami.main, true)
 	if !main.node.isFile() || m.writable(main).Answer == No {
 		return
@@ -40,6 +35,35 @@ func (c *call) bitnamiSetup() {
 	if on := c.vars["NGINX_ENABLE_STREAM"]; c.isOn(on) && !strings.Contains(main.node.Data, "stream_server_blocks") {
 		block := fmt.Sprintf("\nstream {\n    include  \"%s/stream_server_blocks/*.conf\";\n}\n", bitnamiConf)
 		main.node.content = main.node.then(content{Text: textAt(block, on.pos)})
+	}
+}
+
+// restoreBitnamiConf copies the image's files into a volume at its config folder, where they are missing.
+func (m *machine) restoreBitnamiConf() {
+	for _, e := range archives()["bitnami"] {
+		at := m.files.find(e.path, false)
+		if !within(e.path, bitnamiConf) || at.node != nil || at.mount == nil || at.above.open != nil || m.writable(at).Answer == No {
+			continue
+		}
+		m.unpackEntry(e, m.spec.Image.Pos, m.custom)
+		m.files.find(e.path, false).node.doubt = at.above.doubt
+	}
+}
+
+// addHTTPSServer adds the server that the image has if it is given a port for one.
+func (c *call) addHTTPSServer() {
+	const server = `server {
+    listen %s ssl;
+    ssl_certificate bitnami/certs/tls.crt;
+    ssl_certificate_key bitnami/certs/tls.key;
+    include "%s/bitnami/*.conf";
+    location /status { stub_status on; access_log off; allow 127.0.0.1; deny all; }
+}
+`
+	port := c.vars["NGINX_HTTPS_PORT_NUMBER"]
+	at := c.m.files.find(bitnamiConf+"/server_blocks/default-https-server-block.conf", true)
+	if port.text != "" && at.node == nil && c.m.writable(at).Answer != No {
+		c.store(at, content{Text: textAt(fmt.Sprintf(server, port.text, bitnamiConf), c.m.spec.Image.Pos), stock: true, doubt: port.doubt})
 	}
 }
 

@@ -225,19 +225,21 @@ func (c *call) passOn(why *doubt) status {
 	return presumed
 }
 
-// echo follows the echo of dash and BusyBox. Whether it resolves escapes depends on the shell, unless it is
-// told to. The config is the same either way, where they are only the \n and \t between directives.
+// echo follows the echo of dash, which resolves escapes, or that of BusyBox, which has to be told to.
 func (c *call) echo() status {
 	operands, end := c.args[1:], "\n"
+	escapes := !strings.Contains(c.m.spec.Image.Text, "alpine") && c.m.ref.name != "busybox"
 	for len(operands) > 0 && among(operands[0].text, "-n -e -E -ne -en") {
 		if strings.Contains(operands[0].text, "n") {
 			end = ""
 		}
-		operands = operands[1:]
+		escapes, operands = escapes || strings.Contains(operands[0].text, "e"), operands[1:]
 	}
 	v := joined(operands)
-	v.pos = c.pos
-	c.print(contentOf(v, strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\\`, `\`).Replace(v.text)+end))
+	if v.pos = c.pos; escapes {
+		v.text = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\\`, `\`).Replace(v.text)
+	}
+	c.print(contentOf(v, v.text+end))
 	return succeeded
 }
 

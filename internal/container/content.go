@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/likeness"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
@@ -50,7 +50,7 @@ func (in *input) scope() syntax.Scope {
 func scopeOf(text string) syntax.Scope {
 	const head = 16 << 10
 	word, _ := syntax.FirstWord([]byte(text[:min(len(text), head)]))
-	if _, known := catalog.Lookup(word, catalog.AnyHTTP); !known && !strings.HasPrefix(word, "$") {
+	if !likeness.IsDirective(word) && !strings.HasPrefix(word, "$") {
 		return syntax.ScopeUnknown
 	}
 	directives, _ := syntax.Parse("", []byte(text)) // A text with faults still shows its shape.
@@ -67,6 +67,9 @@ func textAt(data string, at source.Pos) source.Text {
 }
 
 func unknownContent(why *doubt) content { return content{unknown: true, doubt: why} }
+
+// isUntouched reports whether it is a file of the image that nothing has edited, and so still has one origin.
+func (c content) isUntouched() bool { return c.stock && len(c.Lines) == 1 }
 
 // then gives c followed by next.
 func (c content) then(next content) content {

@@ -88,7 +88,7 @@ func (sh *shell) binary(c *shsyntax.BinaryCmd, io streams) status {
 	if c.Op == shsyntax.Pipe || c.Op == shsyntax.PipeAll {
 		var pipe content
 		sh.fork().statement(c.X, streams{io.in, &pipe})
-		if sh.m.launch != nil {
+		if sh.stopped() {
 			return presumed
 		}
 		return sh.fork().statement(c.Y, streams{&pipe, io.out})
@@ -197,6 +197,7 @@ func (sh *shell) forClause(c *shsyntax.ForClause, io streams) status {
 	if loop.InPos.IsValid() {
 		items = sh.fields(loop.Items)
 	}
+	defer sh.afterLoop(c.Do, sh.mayHaveLeft)
 	for _, item := range items {
 		sh.set(loop.Name.Value, variable{value: item})
 		if item.unknown() != nil {
@@ -231,15 +232,19 @@ func (sh *shell) whileClause(c *shsyntax.WhileClause, io streams) status {
 // repeat follows the body of a loop that runs an unknown number of times. Once is enough, since all that it
 // changes is then in doubt.
 func (sh *shell) repeat(loop shsyntax.Node, body []*shsyntax.Stmt, io streams) status {
-	outer := sh.mayHaveLeft
+	defer sh.afterLoop(body, sh.mayHaveLeft)
 	sh.perhaps(loop, func() status { return sh.statements(body, io) })
-	if !leavesScript(body) {
-		sh.mayHaveLeft = outer
-	}
 	if l := sh.m.launch; l != nil {
 		l.followed = true
 	}
 	return presumed
+}
+
+// afterLoop ends the doubt that a break may have brought, which is about the loop alone.
+func (sh *shell) afterLoop(body []*shsyntax.Stmt, before *doubt) {
+	if sh.mayHaveLeft != before && !leavesScript(body) {
+		sh.mayHaveLeft = before
+	}
 }
 
 // leavesScript reports whether statements hold an exit or a return, and not merely a break.

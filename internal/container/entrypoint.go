@@ -60,7 +60,7 @@ func (c *call) imageScript(name string) status {
 func (c *call) startScripts() status {
 	folder := c.m.files.find(scriptFolder, true)
 	sh := c.child(officialEntrypoint, nil)
-	if v := c.m.ref.release(); v.Minor > 0 && !v.AtLeast(catalog.V(1, 18, 0)) && c.m.base != nil {
+	if c.m.predates(catalog.V(1, 18, 0)) {
 		return succeeded // The image had no entrypoint yet.
 	}
 	if n := folder.node; n != nil && n.open != nil && n.open != c.m.custom {
@@ -87,6 +87,12 @@ func (c *call) startScripts() status {
 		}
 	}
 	return succeeded
+}
+
+// predates reports whether the image is known to be older than a release.
+func (m *machine) predates(release catalog.Version) bool {
+	v := m.ref.release()
+	return m.base != nil && v != catalog.Version{} && !v.AtLeast(release)
 }
 
 func (c *call) ignored(at place, because, fix string) {
@@ -121,14 +127,14 @@ func (m *machine) filesBelow(folder place) []place {
 func (c *call) listenOnIPv6() {
 	const listen = "listen       80;"
 	at := c.m.files.find("/etc/nginx/conf.d/default.conf", true)
-	if n := at.node; n.isFile() && n.stock && len(n.Lines) == 1 && c.m.writable(at).Answer == Yes {
+	if n := at.node; n.isFile() && n.isUntouched() && c.m.writable(at).Answer == Yes {
 		n.Data = strings.Replace(n.Data, listen, listen+"\n    listen  [::]:80;", 1)
 	}
 }
 
 func (c *call) localResolvers() {
 	const name = "NGINX_LOCAL_RESOLVERS"
-	if on, _ := c.exported("NGINX_ENTRYPOINT_LOCAL_RESOLVERS"); on.text != "" {
+	if on, _ := c.exported("NGINX_ENTRYPOINT_LOCAL_RESOLVERS"); on.text != "" && !c.m.predates(catalog.V(1, 24, 0)) {
 		at := cmp.Or(on.pos, c.pos)
 		c.set(name, variable{valueOf(Variable{Name: name, Word: Word{Pos: at}, Unknown: true}, nil), true})
 	}

@@ -64,7 +64,9 @@ func substitute(text source.Text, fill filler) (_ source.Text, uses []use, ok bo
 			} else {
 				u.left = true
 			}
-			if !reader.inComment || u.value.secret {
+			// Most are nginx's own variables, which stay as they should.
+			ordinary := u.left && !u.operator && line[p.start+1] != '{' && isNginxVariable(u.name)
+			if !ordinary && (!reader.inComment || u.value.secret) {
 				uses = append(uses, u)
 			}
 			if out.data.Len() > maxText {

@@ -102,6 +102,7 @@ func (x *expansion) note(p *shsyntax.ParamExp) {
 		u.written = "$" + name
 	}
 	u.value, u.set = sh.parameter(name)
+	u.defaulted = x.defaulted[name] && u.value.doubt == sh.unseen
 	if isPlain(p) && shsyntax.ValidName(name) || u.value.doubt != nil || u.value.secret {
 		x.out.uses = append(x.out.uses, u)
 	}

@@ -23,6 +23,12 @@ type doubt struct {
 	system bool
 }
 
+// A dependence is a doubt that the config depends on. shown is as for a Gap.
+type dependence struct {
+	*doubt
+	shown bool
+}
+
 // unfollowed gives the doubt about a command, which may read anything that the container has.
 func unfollowed(at source.Pos, format string, args ...any) *doubt {
 	return &doubt{reason: fmt.Sprintf(format, args...), at: at, everything: true}
@@ -47,16 +53,17 @@ func (m *machine) lose(why *doubt) {
 }
 
 // gaps gives the doubts as Gaps, each once and in order. read holds the inputs that the config is made from.
-func (m *machine) gaps(doubts []*doubt, read map[*input]bool) []Gap {
+func (m *machine) gaps(doubts []dependence, read map[*input]bool) []Gap {
 	var gaps []Gap
 	var everything []byte
-	seen := map[finding.Unknown]bool{}
+	seen := map[finding.Unknown]int{}
 	for _, d := range doubts {
-		gap := Gap{Unknown: finding.Unknown{Reason: d.reason, Pos: d.at}}
-		if seen[gap.Unknown] {
+		gap := Gap{Unknown: finding.Unknown{Reason: d.reason, Pos: d.at}, Shown: d.shown}
+		if i, ok := seen[gap.Unknown]; ok {
+			gaps[i].Shown = gaps[i].Shown && d.shown
 			continue
 		}
-		seen[gap.Unknown] = true
+		seen[gap.Unknown] = len(gaps)
 		h := digester{sha256.New()}
 		switch {
 		case d.everything:

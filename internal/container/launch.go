@@ -146,9 +146,12 @@ func (m *machine) assumeTemplates() {
 	}
 }
 
-// isGivenConfig reports whether a mount or a layer gives the container config of nginx.
-func (m *machine) isGivenConfig() bool {
-	return slices.ContainsFunc(m.inputs, func(in *input) bool { return mentionsNginx(in.Path) && in.scope() != syntax.ScopeUnknown }) ||
+// isGivenConfig reports whether a mount, a layer or a command gives the container config of nginx.
+func (m *machine) isGivenConfig() (given bool) {
+	m.files.walk(m.files.find("/", true), func(at place) {
+		given = given || !at.node.stock && mentionsNginx(at.path) && scopeOf(at.node.Data) != syntax.ScopeUnknown
+	})
+	return given ||
 		slices.ContainsFunc(m.spec.Mounts, func(mount Mount) bool {
 			n := m.files.find(mount.At.Text, true).node
 			return isConfigPath(path.Clean(mount.At.Text)) && n != nil && (n.doubt != nil || n.open != nil || len(n.entries) > 0 || n.isFile())
@@ -220,7 +223,7 @@ func (m *machine) serverIncludes() []string {
 				globs = append(globs, glob)
 			}
 			// The one server that an image has is usually in this file, which is replaced here.
-			if at.above.open == m.custom && among(path.Base(at.path), "default.conf default") {
+			if at.above.open == m.custom && among(path.Base(at.path), "default.conf nginx.default.conf default") {
 				at.above.open = nil
 			}
 		}

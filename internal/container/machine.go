@@ -98,7 +98,7 @@ func (m *machine) apply(layer Layer) {
 	for _, name := range slices.Sorted(maps.Keys(layer.Files)) {
 		n := m.supply(name, layer.Files[name], nil)
 		if m.files.find(name, true).node.isFolder() { // COPY puts a file into a folder that is there.
-			name = path.Join(name, path.Base(n.Start.File))
+			name = path.Join(name, path.Base(cmp.Or(n.Start.File, "file")))
 			n.input.Path = name
 		}
 		if layer.Owned {
@@ -107,7 +107,8 @@ func (m *machine) apply(layer Layer) {
 		m.files.put(m.files.find(name, true).path, n)
 	}
 	if layer.Run != "" {
-		sh := m.newShell(layer.Env, m.custom, layer.WorkDir)
+		arguments := &doubt{reason: "the arguments of the build are not known", at: layer.Pos}
+		sh := m.newShell(layer.Env, arguments, layer.WorkDir)
 		sh.runScript(scriptOf(Word{Text: layer.Run, Pos: layer.Pos, Origin: layer.Origin}), streams{})
 		m.launch = nil
 	}
@@ -160,7 +161,7 @@ func unknownNode(name string, why *doubt) *node {
 
 // adopt takes over what an init container found.
 func (m *machine) adopt(init *machine) {
-	init.reportFailure()
+	m.failed = init.reportFailure() || m.failed
 	m.findings, m.faults = append(m.findings, init.findings...), append(m.faults, init.faults...)
 	m.failures = append(m.failures, init.failures...)
 }

@@ -8,12 +8,12 @@ import (
 
 // The programs that are not followed, by what they may do.
 const (
-	// readers write to nothing but their output.
+	// readers write to nothing but their output. is_dir_empty is a function of Bitnami's, which its chart calls.
 	readers = `awk base64 cksum cmp cut date df diff dig dirname du egrep expr fgrep getent grep gawk head hostname host id ifconfig
-		inotifywait ip jq kill killall logger ls md5sum nc netstat nproc nslookup pgrep pidof ping pkill printenv ps pwd
+		inotifywait ip is_dir_empty jq kill killall logger ls md5sum nc netstat nproc nslookup pgrep pidof ping pkill printenv ps pwd
 		readlink realpath seq sha1sum sha256sum sleep sort stat sync tail tr trap type ulimit umask uname uniq wait wc which whoami`
 	// tests are the readers that are run for their status.
-	tests = "cmp diff egrep fgrep getent grep kill nc nslookup pgrep pidof ping type which"
+	tests = "cmp diff egrep fgrep getent grep is_dir_empty kill nc nslookup pgrep pidof ping type which"
 	// bystanders write files, but none of nginx's config.
 	bystanders = `addgroup adduser apt-key cron crond crontab dpkg-reconfigure groupadd groupmod ldconfig locale-gen memcached php-fpm
 		redis-server rsyslogd setcap sshd syslogd update-ca-certificates useradd usermod`
@@ -73,6 +73,7 @@ func (c *call) otherProgram(name string) status {
 		second = c.args[1].text
 	}
 	switch series := strings.TrimRight(name, "0123456789."); {
+	case among(name, "awk gawk sort") && slices.ContainsFunc(texts(c.args), writesFiles):
 	case among(name, readers), name == "command" && second == "-v":
 		return c.reader(name)
 	case name == "command":
@@ -93,6 +94,11 @@ func (c *call) otherProgram(name string) status {
 		return c.bystander(name)
 	}
 	return c.unknownProgram("what " + name + " does is not followed")
+}
+
+// writesFiles reports whether an argument may make awk or sort write to a file.
+func writesFiles(word string) bool {
+	return among(word, "-i -o -f") || strings.Contains(word, ">") || strings.Contains(word, "system")
 }
 
 func mentionsNginx(text string) bool {

@@ -22,10 +22,13 @@ type reading struct {
 	sources []place
 	made    map[*input]bool
 	// doubts are all that the config depends on, and changed the first that may have changed a file of it.
-	doubts  []*doubt
+	doubts  []dependence
 	changed *doubt
-	// used holds the variables that the config asks for, once they are needed.
-	used map[string]bool
+	// used holds the variables that the config asks for, fixes the advice for each that is not set, and refused
+	// the error of each line. They are filled when they are needed.
+	used    map[string]bool
+	fixes   map[string]string
+	refused map[source.Pos]finding.Finding
 	// explained is that of Started.
 	explained map[source.Pos]bool
 	// loading holds the findings of reading, and refusals the errors of validation once they are needed.
@@ -36,12 +39,12 @@ type reading struct {
 // read loads the config, and completes s with it.
 func (m *machine) read(s *Started) {
 	main, outline := m.mainFile()
-	r := &reading{machine: m, version: cmp.Or(s.Version, catalog.Newest), made: map[*input]bool{}, explained: map[source.Pos]bool{}}
+	r := &reading{machine: m, version: cmp.Or(s.Version, catalog.Newest), made: map[*input]bool{}, explained: map[source.Pos]bool{}, fixes: map[string]string{}}
 	r.config, r.loading = syntax.LoadSystem(system{m}, main, m.launch.globals, cmp.Or(m.launch.main.Pos, m.launch.pos))
 	r.config.Fragment = outline
-	r.collect(main)
+	r.collect(main, outline)
 	if s.Reloads && m.launch.followed && !m.launch.guessed {
-		r.depend(unfollowed(m.launch.pos, "what the commands after this one change before they reload nginx is not followed"))
+		r.depend(unfollowed(m.launch.pos, "what the commands after this one change before they reload nginx is not followed"), false)
 	}
 	r.reportVariables()
 	if !m.failed {
@@ -56,14 +59,16 @@ func (m *machine) read(s *Started) {
 	r.soften()
 
 	s.Config, s.Gaps, s.Secrets, s.Inputs, s.explained = r.config, m.gaps(r.doubts, r.made), r.secrets(), r.inputList(), r.explained
+	s.Assets = m.gaps(r.assets(), r.made)
+	s.stock = len(s.Gaps) == 0 && !slices.ContainsFunc(r.sources, func(at place) bool { return !at.node.isUntouched() })
 	s.Findings, s.Faults = s.Explain(m.findings), s.Explain(m.faults)
 }
 
 // collect notes the files of the config, and all that is in doubt about them.
-func (r *reading) collect(main string) {
-	r.depend(r.launch.doubt)
+func (r *reading) collect(main string, outline bool) {
+	r.depend(r.launch.doubt, false)
 	if r.nginx == nil {
-		r.depend(r.custom)
+		r.depend(r.custom, !outline)
 	}
 	for _, name := range r.config.Sources {
 		at := r.files.find("/"+name, true)
@@ -71,7 +76,7 @@ func (r *reading) collect(main string) {
 		r.dependOnFile(at)
 		for _, u := range at.node.uses {
 			if !u.left {
-				r.depend(u.value.doubt)
+				r.depend(u.value.doubt, !u.defaulted)
 			}
 		}
 	}
@@ -81,22 +86,22 @@ func (r *reading) collect(main string) {
 	}
 }
 
-func (r *reading) depend(why *doubt) {
+func (r *reading) depend(why *doubt, shown bool) {
 	if why != nil && !why.system {
-		r.doubts = append(r.doubts, why)
+		r.doubts = append(r.doubts, dependence{why, shown})
 	}
 }
 
 func (r *reading) dependOnFile(at place) {
 	if at.node == nil {
-		r.depend(r.unseenAt(at))
+		r.depend(r.unseenAt(at), true)
 		return
 	}
 	for _, in := range at.node.from {
 		r.made[in] = true
 	}
-	r.depend(at.node.open)
-	if r.depend(at.node.doubt); !at.node.unknown {
+	r.depend(at.node.open, true)
+	if r.depend(at.node.doubt, at.node.unknown); !at.node.unknown {
 		r.changed = cmp.Or(r.changed, at.node.doubt)
 	}
 }
@@ -119,6 +124,29 @@ func (r *reading) dependOnInclude(include syntax.Include) {
 			r.dependOnFile(at)
 		}
 	})
+}
+
+// assets gives the doubts about the other files that directives name.
+func (r *reading) assets() []dependence {
+	var doubts []dependence
+	each(r.config.Directives, func(d *syntax.Directive) {
+		if spec, known := catalog.Lookup(d.Name, catalog.Anywhere); !known || !spec.Files {
+			return
+		}
+		for _, word := range d.Args {
+			at := r.files.find(r.absolute(word), true)
+			var why *doubt
+			if at.node != nil {
+				why = at.node.doubt
+			} else if at.mount != nil {
+				why = r.unseenAt(at)
+			}
+			if why != nil && !why.system && why != r.custom {
+				doubts = append(doubts, dependence{why, true})
+			}
+		}
+	})
+	return doubts
 }
 
 // absolute gives the path that an include names.

@@ -71,7 +71,7 @@ func (r reference) hasOfficialTag() bool {
 // oldestMinor is the oldest series of nginx in use. A tag such as 1.2.0 is a team's own number.
 const oldestMinor = 13
 
-func (r reference) hasRelease() bool { return r.release().Minor >= oldestMinor }
+func (r reference) hasRelease() bool { return r.release() != catalog.Version{} }
 
 // release gives the release of nginx that the tag would name, or zero. A tag without a patch number
 // follows the last release of its series.
@@ -79,7 +79,7 @@ func (r reference) release() catalog.Version {
 	number, _, _ := strings.Cut(r.tag, "-")
 	parts := strings.Split(number, ".")
 	v, err := catalog.ParseVersion(strings.Join(parts[:min(len(parts), 3)], ".")) // OpenResty adds a fourth number.
-	if err != nil || v.Major != 1 || v.Minor > catalog.Newest.Minor+maxSeriesAhead {
+	if err != nil || v.Major != 1 || v.Minor < oldestMinor || v.Minor > catalog.Newest.Minor+maxSeriesAhead {
 		return catalog.Version{}
 	}
 	if len(parts) == 2 {
@@ -105,14 +105,11 @@ func lastPatch(minor int) int {
 
 // isOtherProgram reports whether the image is known to be no plain nginx, whatever is mounted in it.
 func (r reference) isOtherProgram() bool {
-	name := r.owner + "/" + r.name
-	for word := range strings.FieldsSeq(`exporter ingress gateway-fabric reload sidecar git-sync certbot/ docker-gen acme-companion operator
-		fluent filebeat promtail logrotate consul-template confd agent amplify nginx-ui php-fpm`) {
-		if strings.Contains(name, word) && (word != "php-fpm" || !strings.Contains(name, "nginx")) {
-			return true
-		}
-	}
-	return false
+	words := strings.FieldsFunc(r.owner+"-"+r.name, func(c rune) bool { return c == '-' || c == '_' })
+	return among(r.name, "certbot git-sync k8s-sidecar docker-gen acme-companion consul-template confd nginx-agent nginx-ui nginx-gateway-fabric") ||
+		r.owner == "nginx-gateway-fabric" || slices.ContainsFunc(words, func(word string) bool {
+		return among(word, "exporter ingress reload reloader fluent fluentd filebeat promtail logrotate")
+	})
 }
 
 // isPlainSystem reports whether the image is an official one that has no nginx until a build installs it.

@@ -96,6 +96,7 @@ func (c *call) source() status {
 	}
 	at, why := c.find(c.args[1], true)
 	if why == nil && at.node == nil && at.above.open != nil && at.above.open.system { // A library of the image.
+		c.unseen = cmp.Or(c.unseen, unfollowed(c.pos, "the variables that %s sets are not known", at.path))
 		return presumed
 	}
 	mayHaveLeft, unsure := c.mayHaveLeft, c.unsure
@@ -137,7 +138,9 @@ func (c *call) shellProgram() status {
 	case len(args) == 0:
 		return c.inline(child, value{text: c.io.in.Data, lines: c.io.in.Text, doubt: c.io.in.doubt})
 	case strings.Contains(options, "c"):
-		child.args = args[min(2, len(args)):]
+		if len(args) > 1 {
+			child.name, child.args = args[1].text, args[2:]
+		}
 		return c.inline(child, args[0])
 	}
 	child.name, child.args = args[0].text, args[1:]

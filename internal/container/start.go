@@ -26,6 +26,9 @@ type Started struct {
 	Faults []finding.Finding
 	// Gaps say why the config may not be the one that nginx reads.
 	Gaps []Gap
+	// Assets stand for the certificates, password files and the like that the config names, and whose content
+	// is not known. The config is whole without them, but two are alike only if these are.
+	Assets []Gap
 	// Secrets are the secret values that the config holds.
 	Secrets []string
 
@@ -40,7 +43,9 @@ type Started struct {
 	Reloads bool
 
 	machine *machine
-	// explained holds the lines whose faults a finding of this package explains.
+	stock   bool
+	// explained holds the lines whose placeholders a finding of this package explains. It is true for those
+	// whose errors it explains too.
 	explained map[source.Pos]bool
 }
 
@@ -49,6 +54,9 @@ type Gap struct {
 	finding.Unknown
 	// Digest covers all that it may depend on. Two configs are alike only if their digests are.
 	Digest [32]byte
+	// Shown says that the config has a placeholder or an unread include wherever it matters, so that the model
+	// can tell which requests depend on it.
+	Shown bool
 }
 
 // Defaults are the paths that are built into an nginx.
@@ -91,7 +99,7 @@ type Fact struct {
 }
 
 // Stock reports whether the config is the image's own, with nothing added.
-func (s *Started) Stock() bool { return len(s.Inputs) == 0 && len(s.Gaps) == 0 }
+func (s *Started) Stock() bool { return s.stock }
 
 // Exists says whether there is a file or folder at an absolute path when nginx starts.
 func (s *Started) Exists(name string) Fact {

@@ -36,18 +36,16 @@ func (r *reading) reportSubstituted(uses []use) {
 		} else if u.tool == theShell {
 			key = source.Pos{}
 		}
-		groups[key], r.explained[lineOf(u.at)] = append(groups[key], u), true
+		groups[key] = append(groups[key], u)
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(groups), source.Pos.Compare) {
-		group := groups[key]
-		f := substitutedFinding(group)
-		if slices.ContainsFunc(slices.Concat(r.loading, r.errors()), func(e finding.Finding) bool {
-			return e.Severity == finding.Error && r.explained[lineOf(e.Pos)]
-		}) {
-			r.findings = append(r.findings, f)
-		} else {
-			r.faults = append(r.faults, f)
+		list := &r.faults
+		for _, u := range groups[key] {
+			if _, refused := r.refusalAt(u.at); refused {
+				list, r.explained[lineOf(u.at)] = &r.findings, true
+			}
 		}
+		*list = append(*list, substitutedFinding(groups[key]))
 	}
 }
 

@@ -28,7 +28,7 @@ func (s system) lookUp(op, name string) (place, error) {
 	return at, nil
 }
 
-// Open implements fs.FS. A file whose content is unknown opens, but cannot be read.
+// Open implements fs.FS. A file whose content is unknown or in doubt opens, but cannot be read.
 func (s system) Open(name string) (fs.File, error) {
 	at, err := s.lookUp("open", name)
 	if err != nil {
@@ -103,7 +103,7 @@ func (f *openFile) Stat() (fs.FileInfo, error) { return f.info, nil }
 func (f *openFile) Close() error               { return nil }
 
 func (f *openFile) Read(p []byte) (int, error) {
-	if f.info.node.unknown || f.info.IsDir() {
+	if f.info.node.doubt != nil || f.info.node.unknown || f.info.IsDir() {
 		return 0, &fs.PathError{Op: "read", Path: f.info.name, Err: errUnknown}
 	}
 	return f.data.Read(p)

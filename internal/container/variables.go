@@ -9,6 +9,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/source"
 )
 
 // maxVariableFindings bounds the findings about the variables of one file, each of which looks for a near miss.
@@ -59,7 +60,10 @@ func (r *reading) reportUse(u use, at place, index *variableIndex, again bool) {
 		return
 	}
 	if f.Rule != RuleSecret && (stops || u.left) {
-		r.explained[lineOf(u.at)] = true
+		r.explained[lineOf(u.at)] = stops || r.explained[lineOf(u.at)]
+	}
+	if f.Rule == RuleUnrendered && f.Severity == finding.Warning {
+		r.depend(&doubt{reason: "nothing in the repository fills in " + u.written, at: u.at, on: []string{u.name}}, true)
 	}
 	switch {
 	case again && (!stops || finding.HasError(r.findings)):
@@ -95,14 +99,14 @@ func (r *reading) leftFinding(u use, at place, index *variableIndex) (f finding.
 	}
 	effect, stops := "nginx refuses it", true
 	switch {
+	case among(d.Name, "server_name location valid_referers") && u.name != "HOSTNAME", index.inTable[d] && strings.Contains(d.Name, u.written):
+		effect, stops = "nginx takes it literally", false
 	case isBuiltIn(u.name) && takesVariables(d.Name) && !braced, u.name == "HOSTNAME" && d.Name == "server_name":
 		return f, false
 	case isBuiltIn(u.name) && takesVariables(d.Name):
 		effect, stops = fmt.Sprintf("nginx reads it as its own variable $%s", strings.ToLower(u.name)), false
 	case takesVariables(d.Name):
 		effect = "nginx exits on an unknown variable"
-	case among(d.Name, "server_name location valid_referers") || d.Name != "include" && index.inTable[d]:
-		effect, stops = "nginx takes it literally", false
 	}
 	f = r.leftCause(u, at, effect)
 	if !stops && isBuiltIn(u.name) && takesVariables(d.Name) && !u.set {
@@ -128,7 +132,7 @@ func (r *reading) leftCause(u use, at place, effect string) finding.Finding {
 		f.Fix = "widen the filter, or rename the variable"
 	default:
 		f = newError(RuleUnset, u.at, "%s is not set in the container, so %s stays in the config: %s", u.name, u.written, effect)
-		f.Fix = unsetFix(u, r.usedNames())
+		f.Fix = r.unsetFix(u)
 	}
 	return f
 }
@@ -139,19 +143,39 @@ func (r *reading) blankFinding(u use, index *variableIndex) (finding.Finding, bo
 	f.Fix = "give it a value"
 	if !u.set {
 		f = newError(RuleUnset, u.at, "%s is not set in the container, so %s replaces %s by nothing", u.name, u.tool, u.written)
-		f.Fix = unsetFix(u, r.usedNames())
+		f.Fix = r.unsetFix(u)
 	}
-	for _, refusal := range slices.Concat(r.loading, r.errors()) {
-		if lineOf(refusal.Pos) == lineOf(u.at) && refusal.Severity == finding.Error && isEcho(refusal.Rule) {
-			f.Message += ", and nginx refuses the line: " + refusal.Message
-			return f, true
+	if refusal, ok := r.refusalAt(u.at); ok {
+		f.Message += ", and nginx refuses the line: " + refusal.Message
+		return f, true
+	}
+	switch d := index.directiveAt(u.at); {
+	case d == nil && u.set: // It stands for directives that may be left out.
+		return finding.Finding{}, false
+	case d != nil && isCredential(u.name) && (d.Name == "if" || index.inTable[d] || strings.HasPrefix(d.Name, "secure_link")):
+		f.Message += ", and the check of it passes for a request that brings none"
+	default:
+		f.Severity = finding.Warning
+	}
+	return f, false
+}
+
+func isCredential(name string) bool {
+	return slices.ContainsFunc(strings.Split(strings.ToUpper(name), "_"), func(word string) bool { return among(word, "KEY APIKEY TOKEN SECRET PASSWORD") })
+}
+
+// refusalAt gives the error of a line, if it has one that a variable can cause.
+func (r *reading) refusalAt(at source.Pos) (finding.Finding, bool) {
+	if r.refused == nil {
+		r.refused = map[source.Pos]finding.Finding{}
+		for _, f := range slices.Backward(slices.Concat(r.loading, r.errors())) {
+			if f.Severity == finding.Error && isEcho(f.Rule) {
+				r.refused[lineOf(f.Pos)] = f
+			}
 		}
 	}
-	if u.set && index.directiveAt(u.at) == nil { // It stands for directives that may be left out.
-		return finding.Finding{}, false
-	}
-	f.Severity = finding.Warning
-	return f, false
+	f, ok := r.refused[lineOf(at)]
+	return f, ok
 }
 
 func (t tool) String() string {
@@ -174,12 +198,19 @@ func (r *reading) usedNames() map[string]bool {
 	return r.used
 }
 
-func unsetFix(u use, used map[string]bool) string {
+func (r *reading) unsetFix(u use) string {
+	if r.fixes[u.name] == "" {
+		r.fixes[u.name] = adviseOnUnset(u, r.usedNames())
+	}
+	return r.fixes[u.name]
+}
+
+func adviseOnUnset(u use, used map[string]bool) string {
 	if v, ok := u.environment[u.name]; ok && !v.exported {
 		return fmt.Sprintf("export %s, which is only a variable of the shell (%s)", u.name, v.pos)
 	}
 	if u.name == "NGINX_LOCAL_RESOLVERS" {
-		return "set NGINX_ENTRYPOINT_LOCAL_RESOLVERS=1, which makes the image's entrypoint set it"
+		return "set NGINX_ENTRYPOINT_LOCAL_RESOLVERS=1, which makes the image's entrypoint set it from release 1.24 on"
 	}
 	if meant := nearMiss(u.name, u.environment, used); meant != "" {
 		return fmt.Sprintf("set %s, or write ${%s}, which is set (%s) and which the config does not use", u.name, meant, u.environment[meant].pos)
