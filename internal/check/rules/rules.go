@@ -10,6 +10,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/check/rules/behaviour"
 	"github.com/ngxproof/ngxproof/internal/check/rules/configmaps"
+	"github.com/ngxproof/ngxproof/internal/check/rules/envsubst"
 	"github.com/ngxproof/ngxproof/internal/check/rules/includes"
 	"github.com/ngxproof/ngxproof/internal/check/rules/kustomize"
 	"github.com/ngxproof/ngxproof/internal/check/rules/objects"
@@ -24,6 +25,7 @@ var Families = []rule.Family{
 	includes.Family,
 	behaviour.Family,
 	security.Family,
+	envsubst.Family,
 	kustomize.Family,
 	configmaps.Family,
 	secrets.Family,
