@@ -46,6 +46,9 @@ http {
 			if b.Fixed != nil || b.scope.HasResolver || lacksText(p, b.place) || p.Model.Placeholder(b.at) != nil {
 				continue
 			}
+			if start := model.ParseURL(b.URL.Prefix()); start.URI != "" && p.Model.Upstreams.Find(start.Authority) != nil {
+				continue
+			}
 			a := trial{meets: b.at, shows: func(a *probe.Answer) bool { return a.Unresolved(b.at) != "" }}.at(p, b.place)
 			if a == nil || strings.Contains(a.Unresolved(b.at), "$") {
 				continue
@@ -67,7 +70,7 @@ func isSetToText(m *model.Config, t model.Template) bool {
 	}
 	i := slices.IndexFunc(t.Pieces, func(piece arg.Piece) bool { return piece.Text == "" })
 	v := m.Variables[t.Pieces[i].Variable]
-	return v != nil && v.At.Name == "set" && !strings.Contains(v.At.Args[1], "$") || t.Pieces[i].Variable == "request_uri"
+	return v != nil && v.At.Name == "set" && !strings.Contains(secondArgument(v.At), "$") || t.Pieces[i].Variable == "request_uri"
 }
 
 var staleBackendAddress = &rule.Rule{
@@ -167,7 +170,7 @@ func writtenURL(m *model.Config, b backend) model.URL {
 		value := piece.Text
 		for _, statement := range slices.Concat(b.place.Server.Script, b.place.Script) {
 			if set, ok := statement.(*model.Set); ok && set.Variable == piece.Variable {
-				value = set.Directive().Args[1]
+				value = secondArgument(set.Directive())
 			}
 		}
 		if value == "" && piece.Variable == "request_uri" {

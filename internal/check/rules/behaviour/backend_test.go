@@ -117,6 +117,7 @@ func TestIneffectiveSettings(t *testing.T) {
 	})
 	check(t, ineffectiveSetting, []row{
 		{"types without gzip", `gzip_types text/css; server { }`, "warning: gzip_types"},
+		{"a compressed answer", `server { location / { sub_filter a b; proxy_pass http://a; } }`, "warning: Accept-Encoding"},
 		{"a page that is not intercepted", `server { location / { error_page 404 /a; proxy_pass http://a; } }`, "warning: proxy_intercept_errors"},
 	})
 	check(t, ineffectiveLimit, []row{

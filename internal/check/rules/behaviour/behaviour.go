@@ -17,5 +17,6 @@ var Family = rule.Family{Name: "Behaviour", Rules: []*rule.Rule{
 	redirectLoop, rewriteLoop, proxyLoop, malformedRedirect,
 	returnHidesLocation, deadDirective, ifDropsSetting, missingCapture, overwrittenCapture,
 	rootRepeatsLocation, brokenAlias, missingRoot, missingMIMETypes, missingScriptFilename, brokenTryFiles,
-	invalidJSONLog, misreadUnit, ineffectiveLimit, ineffectiveSetting,
+	portInRedirect, unreachableErrorPage, ineffectiveBodyLimit, brokenAuthRequest, upstreamNameAsHost,
+	splitVariable, literalMapKey, invalidJSONLog, misreadUnit, ineffectiveLimit, ineffectiveSetting,
 }}

@@ -58,8 +58,8 @@ func checkRewriteGroups(pass *rule.Pass, p *probe.Prober, pl *probe.Place, rw *m
 	prove(r, p, t.at(p, pl), outcome).Fix("put parentheses around the part that is meant; for a group of an earlier regex, give it a name")
 }
 
-// captureUses gives the templates of a place's own block that have $1 to $9 and decide where a request
-// goes, in the order in which nginx expands them. Those of a rewrite have their own groups.
+// captureUses gives the templates of a place's own block that have $1 to $9, in the order in which
+// nginx expands them. Those of a rewrite have their own groups.
 func captureUses(pl *probe.Place) []model.Template {
 	var all []model.Template
 	for statement := range pl.Statements() {
@@ -67,7 +67,7 @@ func captureUses(pl *probe.Place) []model.Template {
 		case *model.Set:
 			all = append(all, s.Value)
 		case *model.Return:
-			if isRedirect(s) {
+			if s.Text != nil {
 				all = append(all, *s.Text)
 			}
 		}
@@ -80,6 +80,11 @@ func captureUses(pl *probe.Place) []model.Template {
 	}
 	if protocol, ok := protocolOf(pl.Scope); ok {
 		all = append(all, pl.Passes[protocol].URL)
+		for _, f := range pl.Backends[protocol].Send {
+			if lastGroup(f.Value) > 0 && slices.Contains(pl.Block.Block, f.Value.At) {
+				all = append(all, f.Value)
+			}
+		}
 	}
 	return slices.DeleteFunc(all, func(t model.Template) bool { return lastGroup(t) == 0 })
 }
@@ -148,6 +153,11 @@ Name the group, as in (?<name>...), and use $name.`,
 }`,
 	Nginx: probe.Rule(func(pass *rule.Pass, p *probe.Prober) {
 		for _, pl := range p.Places {
+			for statement := range pl.Statements() {
+				if rw, ok := statement.(*model.Rewrite); ok && lastGroup(rw.To) > 0 {
+					reportMapFirst(pass, p, rw.To, nil, "the rewrite")
+				}
+			}
 			if !pl.Is(arg.LocationRegex) {
 				continue
 			}
@@ -160,8 +170,9 @@ Name the group, as in (?<name>...), and use $name.`,
 	}),
 }
 
+const nameTheGroup = "give the group a name, as in (?<name>...), and use $name"
+
 func reportOverwritten(pass *rule.Pass, p *probe.Prober, pl *probe.Place, t model.Template) (reported bool) {
-	const fix = "give the group a name, as in (?<name>...), and use $name"
 	group := lastGroup(t)
 	if last := lastRegexBefore(pl, t.At); last != nil {
 		if regexOf(last).Groups() >= group {
@@ -169,16 +180,38 @@ func reportOverwritten(pass *rule.Pass, p *probe.Prober, pl *probe.Place, t mode
 		}
 		d := last.Directive()
 		r := pass.Report(t.At.Pos, "$%d is empty in %s: the regex of the %s at %s has run since %s captured it", group, t.At.Name, d.Name, d.Pos, pl)
-		prove(r, p, trial{meets: t.At, shows: func(a *probe.Answer) bool { return a.Met(d) }}.at(p, pl), outcome).Fix(fix)
+		prove(r, p, trial{meets: t.At, shows: func(a *probe.Answer) bool { return a.Met(d) }}.at(p, pl), outcome).Fix(nameTheGroup)
 		return true
 	}
+	return reportMapFirst(pass, p, t, readBefore(pl, t.At), pl.String())
+}
+
+// reportMapFirst reports a capture that is used after a map with regexes, in its own template or in earlier pieces.
+func reportMapFirst(pass *rule.Pass, p *probe.Prober, t model.Template, earlier []arg.Piece, captor string) (reported bool) {
+	group := lastGroup(t)
 	end := slices.IndexFunc(t.Pieces, func(piece arg.Piece) bool { return piece.Group == group })
-	name := regexMapIn(p.Model, t.Pieces[:end])
+	name := regexMapIn(p.Model, slices.Concat(earlier, t.Pieces[:end]))
 	if name != "" {
-		pass.Report(t.At.Pos, "%s reads $%s before $%d, and where a regex of that map matches, $%d is no longer what %s captured", t.At.Name, name, group, group, pl).
-			Fix(fix).As(finding.Warning)
+		pass.Report(t.At.Pos, "$%s is read before the $%d of %s, and where a regex of that map matches, $%d is no longer what %s captured", name, group, t.At.Name, group, captor).
+			Fix(nameTheGroup).As(finding.Warning)
 	}
 	return name != ""
+}
+
+// readBefore gives what the script of a place expands before it comes to a directive.
+func readBefore(pl *probe.Place, d *syntax.Directive) (pieces []arg.Piece) {
+	for statement := range pl.Statements() {
+		if statement.Directive() == d {
+			break
+		}
+		switch s := statement.(type) {
+		case *model.Set:
+			pieces = append(pieces, s.Value.Pieces...)
+		case *model.If:
+			pieces = append(pieces, s.Subject.Pieces...)
+		}
+	}
+	return pieces
 }
 
 // lastRegexBefore gives the last statement with a regex that always runs before a directive of a place, or nil.

@@ -180,3 +180,11 @@ func containsAny(s string, parts ...string) bool {
 func hasAnySuffix(s string, suffixes ...string) bool {
 	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(s, suffix) })
 }
+
+// secondArgument gives "" where one placeholder stands for all of a directive's arguments.
+func secondArgument(d *syntax.Directive) string {
+	if len(d.Args) < 2 {
+		return ""
+	}
+	return d.Args[1]
+}

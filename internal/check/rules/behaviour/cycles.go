@@ -72,7 +72,7 @@ func filesSought(a *probe.Answer) (files []string, known bool) {
 		case d.Name == "try_files" || d.Name == "error_page" || d.Name == "index":
 			uris, looks = append(uris, d.Args...), true
 		case d.Name == "rewrite":
-			uris = append(uris, d.Args[1])
+			uris = append(uris, secondArgument(d))
 		case d.Name == "if" && containsAny(d.Args[0], "-f", "-d", "-e", "-x"):
 			looks = true
 		}

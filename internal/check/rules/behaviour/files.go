@@ -190,7 +190,7 @@ func reportStyleType(pass *rule.Pass, p *probe.Prober, pl *probe.Place, at *synt
 	if at.Name == "types" {
 		why = "this types block stands in place of mime.types"
 	}
-	r := pass.Report(at.Pos, "%s, so %s serves CSS and JavaScript as %s, and browsers refuse them", why, pl, served)
+	r := pass.Report(at.Pos, "%s, so the CSS and JavaScript under %s are served as %s, and browsers refuse them", why, spell(pl.Root.Path.At), served)
 	prove(r, p, a, saying("gets Content-Type: %s", served)).Fix(`add "include mime.types" to the same block`)
 	return true
 }

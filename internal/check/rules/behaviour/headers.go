@@ -47,7 +47,7 @@ func checkHeaderLines(pass *rule.Pass, s *model.Scope) {
 		switch {
 		case strings.ContainsAny(name, ": "):
 			pass.Report(d.Pos, "the header name %q holds a colon or a space, so the header is sent garbled", name).Fix("write the name alone, and then its value")
-		case slices.Contains(singleHeaders, traffic.HeaderName(name)) && (d.Name != "add_header" || !strings.Contains(d.Args[1], "$")):
+		case slices.Contains(singleHeaders, traffic.HeaderName(name)) && (d.Name != "add_header" || !strings.Contains(secondArgument(d), "$")):
 			same := func(old *syntax.Directive) bool { return old.Name == d.Name && strings.EqualFold(old.Args[0], name) }
 			// One directive that is there twice is the fault of included-twice.
 			if i := slices.IndexFunc(singles, same); i < 0 {
@@ -67,8 +67,8 @@ func checkContentType(pass *rule.Pass, p *probe.Prober, pl *probe.Place, s *mode
 				return ok && first != second && a.Outcome.Status == 200
 			}
 			if a := (trial{meets: d, shows: twice}).at(p, pl); a != nil {
-				r := pass.Report(d.Pos, "add_header sends Content-Type %q beside the one that nginx chose, not in its place", d.Args[1]).
-					Fix(`write "default_type %s"`, d.Args[1])
+				r := pass.Report(d.Pos, "add_header sends Content-Type %q beside the one that nginx chose, not in its place", secondArgument(d)).
+					Fix(`write "default_type %s"`, secondArgument(d))
 				prove(r, p, a, saying("gets Content-Type: %s", a.Outcome.ResponseHeaders.Get(h.Name))).As(finding.Info)
 			}
 		}

@@ -190,8 +190,10 @@ Give the prefix "^~", or nest the regex in the location whose files it is for.`,
     location ~ \.(css|js)$ { expires 7d; }
 }`,
 	Nginx: probe.Rule(func(pass *rule.Pass, p *probe.Prober) {
+		hasAssetRegex := map[*probe.Place]bool{}
 		for _, pl := range p.Places {
-			if !pl.Is(arg.LocationPrefix) || pl.Internal || !slices.ContainsFunc(pl.Parent.Inner().ByRegex, isForAssets) {
+			hasAssetRegex[pl] = slices.ContainsFunc(pl.Inner().ByRegex, func(l *model.Location) bool { return l.Handler == nil && isForAssets(l) })
+			if !pl.Is(arg.LocationPrefix) || pl.Internal || !hasAssetRegex[pl.Parent] {
 				continue
 			}
 			if protocol, passes := protocolOf(pl.Scope); passes && protocol == model.Proxy || servesFiles(pl) && pl.Root != pl.Parent.Root {

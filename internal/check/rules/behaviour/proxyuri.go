@@ -146,7 +146,7 @@ Append "$is_args$args".`,
 func carriesPath(m *model.Config, t model.Template) bool {
 	return lastGroup(t) > 0 || reads(t, "uri", "document_uri") || slices.ContainsFunc(t.Pieces, func(piece arg.Piece) bool {
 		v := m.Variables[piece.Variable]
-		return v != nil && (v.Group && v.At.Name == "location" || v.At.Name == "set" && strings.Contains(v.At.Args[1], "$1"))
+		return v != nil && (v.Group && v.At.Name == "location" || v.At.Name == "set" && strings.Contains(secondArgument(v.At), "$1"))
 	})
 }
 
@@ -185,8 +185,10 @@ Leave out a URI that only repeats the prefix. Take parts of the path from $reque
 					r := pass.Report(b.at.Pos, "the URI %q of proxy_pass only repeats the prefix, and makes nginx decode the path, so %%2F reaches the backend as a slash", b.Prefix)
 					prove(r, p, a, outcome).Fix(`write "proxy_pass %s"`, strings.TrimSuffix(b.at.Args[0], b.Prefix))
 				}
-			case own(b.place.Scope, "rewrite") != nil:
-				reportRewrittenEscapes(pass, p, b)
+			default:
+				if d := own(b.place.Scope, "rewrite"); d != nil && slices.Contains(d.Args, "break") {
+					reportRewrittenEscapes(pass, p, b, d)
+				}
 			}
 		}
 	}),
@@ -208,9 +210,8 @@ func reportRawSpace(pass *rule.Pass, p *probe.Prober, b backend) {
 	}
 }
 
-func reportRewrittenEscapes(pass *rule.Pass, p *probe.Prober, b backend) {
-	d := own(b.place.Scope, "rewrite")
-	if !strings.Contains(d.Args[1], "$request_uri") {
+func reportRewrittenEscapes(pass *rule.Pass, p *probe.Prober, b backend, d *syntax.Directive) {
+	if !strings.Contains(secondArgument(d), "$request_uri") {
 		if a := escapeTrial(p, b, "a%2Fb", "a/b"); a != nil && said(a, d) {
 			r := pass.Report(d.Pos, "rewrite works on the decoded path, so %%2F reaches the backend of %s as a slash", b.place)
 			prove(r, p, a, outcome).Fix("if the backend needs %%2F, take the path from $request_uri with a map").As(finding.Info)

@@ -60,6 +60,7 @@ func TestServers(t *testing.T) {
 	check(t, unreachableServer, []row{
 		{"no name", `server { server_name localhost; } server { root /srv; }`, "warning: it has no server_name"},
 		{"a regex behind a wider one", `server { server_name ~a$; } server { server_name ~^b\.a$; }`, "warning: no host matches"},
+		{"a refusal that is not the default", `server { server_name a; } server { server_name _; return 444; }`, "warning: goes to server a"},
 		{"a port of its own", `server { server_name a; } server { listen 81; server_name _; }`, ""},
 	})
 	check(t, impossibleServerName, []row{
@@ -162,9 +163,41 @@ func TestCaptures(t *testing.T) {
 		{"a server name has it", `server { server_name ~^(.+)\.a$; location / { root /srv/$1; } }`, ""},
 	})
 	check(t, overwrittenCapture, []row{
-		{"a map", `map $host $a { ~^b 10.0.0.1; } server { location ~ ^/(.*) { proxy_pass http://$a/$1; } }`, "warning: reads $a before $1"},
+		{"a map", `map $host $a { ~^b 10.0.0.1; } server { location ~ ^/(.*) { proxy_pass http://$a/$1; } }`, "warning: $a is read before the $1"},
+		{"a map in a set", `map $host $a { ~^b 1; } server { location ~ ^/(.*) { set $b $a; return 200 $1; } }`, "warning: $a is read"},
+		{"a map in a rewrite", `map $host $a { ~^b 1; } server { rewrite ^/(.*) /$a/$1; }`, "warning: the rewrite captured"},
 		{"it is saved first", `server { location ~ ^/(.*) { set $f $1; if ($arg_a ~ b) { return 403; } alias /srv/$f; } }`, ""},
 		{"it is the if's own", `server { location ~ ^/(.*) { if ($args ~ a=(.*)) { return 301 /$1; } } }`, ""},
 		{"a comparison runs no regex", `server { location ~ ^/(.*) { if ($arg_a = b) { return 403; } alias /srv/$1; } }`, ""},
+	})
+}
+
+func TestDetours(t *testing.T) {
+	check(t, unreachableErrorPage, []row{
+		{"a server's return", `server { error_page 503 /down.html; return 503; location = /down.html { } }`, "warning: the same return"},
+		{"a deny", `server { error_page 403 /no.html; location / { allow 10.0.0.0/8; deny all; } }`, "warning: denied too"},
+		{"a named page", `server { error_page 503 @down; return 503; location @down { } }`, ""},
+		{"another backend has the page", `server { error_page 502 /e.html; location /a { proxy_pass http://a; } }`, ""},
+	})
+	check(t, ineffectiveBodyLimit, []row{
+		{"a subrequest", `server { location / { client_max_body_size 0; auth_request /a; proxy_pass http://a; } location = /a { proxy_pass http://b; } }`, "warning: get 500"},
+		{"a rewrite", `server { location /a { client_max_body_size 9m; rewrite ^ /b last; } location /b { proxy_pass http://a; } }`, "warning: get 413"},
+		{"a named location is not checked", `server { location / { client_max_body_size 9m; try_files $uri @a; } location @a { proxy_pass http://a; } }`, ""},
+	})
+	check(t, brokenAuthRequest, []row{
+		{"no location", `server { location / { auth_request /a; proxy_pass http://a; } location = /auth { } }`, "warning: no location of its own"},
+		{"a prefix of the auth server", `server { location / { auth_request /sso/check; } location /sso/ { proxy_pass http://a; } }`, ""},
+	})
+}
+
+func TestLiterals(t *testing.T) {
+	check(t, splitVariable, []row{
+		{"a backend's header", `add_header A $upstream_http_content-type;`, "warning: $upstream_http_content followed"},
+		{"a dash between values", `add_header A $http_host-cache-$http_x_id-a;`, ""},
+	})
+	check(t, literalMapKey, []row{
+		{"a regex", `map $uri $a { ^/old/ 1; }`, `warning: no "~"`},
+		{"a network", `map $remote_addr $a { 10.0.0.0/8 1; }`, "warning: network"},
+		{"a media range", `map $http_accept $a { */* 1; ~^a 2; }`, ""},
 	})
 }

@@ -2,8 +2,10 @@ package behaviour
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/check/rules/probe"
@@ -17,33 +19,42 @@ import (
 
 var unreachableServer = &rule.Rule{
 	ID:       "unreachable-server",
-	Severity: finding.Warning,
+	Severity: finding.Error,
 	Doc: `No request reaches a server: it is not the default of its port, and no host selects it.
 
 "_" is not a wildcard, only a name that no host has. A host that no server names goes to the one marked
 default_server, or else to the first. In the official image that is often the stock default.conf.
 
 Give the server its names, or mark it default_server.`,
-	Bad: `server { listen 80; server_name shop.example; }
-server { listen 80; server_name _; return 444; }`,
-	Good: `server { listen 80; server_name shop.example; }
-server { listen 80 default_server; server_name _; return 444; }`,
-	Nginx: probe.Rule(func(pass *rule.Pass, p *probe.Prober) {
-		var winners map[*model.Server]*model.Listener
-		for _, pl := range p.Places {
-			// A name that another server has too is the fault of duplicate-server.
-			if pl.Location != nil || slices.ContainsFunc(pl.Server.Names, isPlainName) || lacksText(p, pl) || isForNoHost(pl.Server) {
-				continue
+	Bad: `events {}
+http {
+    server { listen 80; server_name localhost; }
+    server { listen 80; server_name _; location / { proxy_pass http://app; } }
+}`,
+	Good: `events {}
+http {
+    server { listen 80; server_name localhost; }
+    server { listen 80 default_server; server_name _; location / { proxy_pass http://app; } }
+}`,
+	Nginx: func(pass *rule.Pass, in *dialect.Instance) {
+		listeners := sync.OnceValue(func() map[*model.Server]*model.Listener { return firstListeners(in.Model()) })
+		probe.With(in, func(p *probe.Prober) {
+			for _, pl := range p.Places {
+				// A name that another server has too is the fault of duplicate-server.
+				if pl.Location != nil || slices.ContainsFunc(pl.Server.Names, isPlainName) || lacksText(p, pl) || isForNoHost(pl.Server) || in.IsStock(pl.Block) {
+					continue
+				}
+				if _, verdict := p.Sites(pl); verdict != probe.Never {
+					continue
+				}
+				// It is an error only if a site is lost, and both servers are known to be deployed.
+				r := reportUnreachableServer(pass, p, in, pl, listeners()[pl.Server])
+				if !hasContent(pl.Server) || lacksHTTP(p) || finding.HasRule(in.Findings, syntax.RuleAssumed) || len(in.Gaps()) > 0 {
+					r.As(finding.Warning)
+				}
 			}
-			if _, verdict := p.Sites(pl); verdict != probe.Never {
-				continue
-			}
-			if winners == nil {
-				winners = firstListeners(p.Model)
-			}
-			reportUnreachableServer(pass, p, pl, winners[pl.Server])
-		}
-	}),
+		})
+	},
 }
 
 func isPlainName(name string) bool { return name != "" && name != "_" && name[0] != '~' }
@@ -61,20 +72,22 @@ func firstListeners(m *model.Config) map[*model.Server]*model.Listener {
 	return first
 }
 
-func reportUnreachableServer(pass *rule.Pass, p *probe.Prober, pl *probe.Place, l *model.Listener) {
-	d, winner := pl.Server.NameDirective("_"), p.PlaceOf(l.Default.Scope)
+func reportUnreachableServer(pass *rule.Pass, p *probe.Prober, in *dialect.Instance, pl *probe.Place, l *model.Listener) *rule.Report {
+	d := pl.Server.NameDirective("_")
 	if slices.ContainsFunc(pl.Server.Names, func(name string) bool { return strings.HasPrefix(name, "~") }) {
-		pass.Report(d.Pos, "no request reaches the server with %s: no host matches it that an earlier name or regex does not take", spell(d)).
+		return pass.Report(d.Pos, "no request reaches the server with %s: no host matches it that an earlier name or regex does not take", spell(d)).
 			Fix("move it above the wider regex, or correct the pattern")
-		return
 	}
-	lacks := "it has no server_name"
+	lacks, winner := "it has no server_name", fmt.Sprintf("%s at %s", p.PlaceOf(l.Default.Scope), l.Default.Block.Pos)
 	if pl.Server.Names != nil {
 		lacks = `server_name "_" matches no host`
 	}
-	r := pass.Report(d.Pos, "no request reaches this server: %s, and the default of port %d is %s at %s", lacks, l.Addr.Port(), winner, winner.Block.Pos).
+	if in.IsStock(l.Default.Block) {
+		winner = "the server of the image's own default.conf"
+	}
+	r := pass.Report(d.Pos, "no request reaches this server: %s, and the default of %s is %s", lacks, portOf(l), winner).
 		Fix("add default_server to its listen, remove the other server, or give this one its names")
-	prove(r, p, unknownHost(p, l), saying("goes to %s", winner))
+	return prove(r, p, unknownHost(p, l), saying("goes to %s", winner))
 }
 
 // unknownHost gives the answer of a listener to a host that no server names, or nil if there is none.
@@ -169,13 +182,21 @@ http {
 			if len(l.Servers) < 2 || len(l.Doubts) > 0 || listenOf(l.DefaultAt).Default || isCatchAll(l.Default) || !reported.first(first.Block) {
 				continue
 			}
-			r := pass.Report(l.DefaultAt.Pos, "port %d has no default_server, so requests for any unknown host go to %s, which is read first", l.Addr.Port(), first).
-				Fix(`add a server with "listen %d default_server" and "return 444", or mark the one that is meant`, l.Addr.Port())
+			r := pass.Report(l.DefaultAt.Pos, "%s has no default_server, so requests for any unknown host go to %s, which is read first", portOf(l), first).
+				Fix(`add a server with "listen %s default_server" and "return 444", or mark the one that is meant`, strings.TrimPrefix(portOf(l), "port "))
 			if prove(r, p, unknownHost(p, l), saying("goes to %s", first)); firstReturn(first.Script) != nil {
 				r.As(finding.Info)
 			}
 		}
 	}),
+}
+
+// portOf names a listener as a person would.
+func portOf(l *model.Listener) string {
+	if l.Addr.Addr() == netip.IPv4Unspecified() {
+		return fmt.Sprint("port ", l.Addr.Port())
+	}
+	return "port " + l.Addr.String()
 }
 
 // isCatchAll reports whether the names of a server show that it is meant for any host.

@@ -161,7 +161,7 @@ var ineffectiveSetting = &rule.Rule{
 	Doc: `A feature is set up, and another setting keeps it from working.
 
 A cache stores nothing that is not buffered. gzip_types does nothing until gzip is on. error_page does not
-see a backend's 404 without proxy_intercept_errors.
+see a backend's 404 without proxy_intercept_errors, nor sub_filter into a compressed answer.
 
 Switch on what the feature needs, or remove it.`,
 	Bad: `proxy_cache_path /var/cache/nginx/pages keys_zone=pages:10m;
@@ -185,6 +185,10 @@ server {
 			if d := own(b.scope, "proxy_cache"); d != nil && d.Args[0] != "off" && setting(b.scope, "proxy_buffering") == "off" {
 				pass.Report(d.Pos, `%s stores nothing, because of the "proxy_buffering off" at %s`, spell(d), b.scope.Origin("proxy_buffering").Pos).
 					Fix(`write "proxy_buffering on" beside it`)
+			}
+			if d := own(b.scope, "sub_filter"); d != nil && b.sent("Accept-Encoding") == nil && !lacksText(p, b.place) && !lacksHTTP(p) {
+				pass.Report(d.Pos, "sub_filter changes nothing in an answer that the backend has compressed, and %s passes on the client's Accept-Encoding", b.place).
+					Fix(`add 'proxy_set_header Accept-Encoding ""'`)
 			}
 			checkIntercept(pass, p, b)
 		}

@@ -53,8 +53,12 @@ Keep the line break: use "|" in YAML, and printf in a shell.`,
 // A comment is prose with a directive after it.
 type comment struct{ prose, directive string }
 
-// maxComment is the longest comment that nginx reads.
-const maxComment = 4096
+const (
+	// maxComment is the longest comment that nginx reads.
+	maxComment = 4096
+	// maxName is longer than the name of any directive.
+	maxName = 64
+)
 
 // readComment splits a line that ends in a comment, if that ends in a directive and does not start with one.
 func readComment(line []byte) (comment, bool) {
@@ -66,7 +70,7 @@ func readComment(line []byte) (comment, bool) {
 	text := string(after)
 	statement, _, _ := strings.Cut(text, ";")
 	for i := range len(statement) {
-		if n := arg.NameLen(statement[i:]); n > 0 && isStatement(statement[i:i+n], statement[i+n:]) {
+		if n := arg.NameLen(statement[i:min(i+maxName, len(statement))]); n > 0 && isStatement(statement[i:i+n], statement[i+n:]) {
 			return comment{text[:i], statement[i : i+n]}, i > 0
 		}
 	}

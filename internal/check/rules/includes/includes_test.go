@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/check/rules/probe/probetest"
@@ -150,5 +151,19 @@ func TestDuplicateServer(t *testing.T) {
 		{"two that do the same", "server { server_name a; }\nserver { server_name a; }", `site.conf:2 warning: "a"`},
 		{"another port", "server { server_name a; }\nserver { listen 81; server_name a; }", ""},
 		{"twice in one server", "server { server_name a a; }\nserver { }", ""},
+	})
+}
+
+func FuzzFamily(f *testing.F) {
+	for _, r := range Family.Rules {
+		f.Add(r.Bad)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		world, targets := ruletest.LoadTree(t, fstest.MapFS{
+			"nginx.conf": {Data: []byte("events {} http { include a/*; include a/b; }")}, "a/b": {Data: []byte(text)}, "a/b~": {Data: []byte(text)},
+		}, "nginx.conf")
+		for _, r := range Family.Rules {
+			r.Run(world, targets[0])
+		}
 	})
 }

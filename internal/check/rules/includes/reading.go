@@ -1,6 +1,7 @@
 package includes
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
@@ -9,7 +10,7 @@ import (
 )
 
 // Reading documents the rules that reading and validating a config report.
-var Reading = rule.Family{Name: "nginx -t", Rules: append(textRules, directiveRules...)}
+var Reading = rule.Family{Name: "nginx -t", Rules: slices.Concat(textRules, directiveRules)}
 
 // inMain puts directives in the http block of a main file, beside which nothing can be missing.
 func inMain(http string) string { return "events {}\nhttp {\n    " + http + "\n}" }

@@ -11,7 +11,6 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
-	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -38,7 +37,7 @@ server { server_name shop.example; location /api/ { proxy_pass http://api; } }`,
 			for _, s := range l.Servers {
 				for _, name := range s.Names {
 					// A server that is there twice is the fault of included-twice.
-					if first := claim(owners, s, name); first != nil && first.Block != s.Block && !reported[s] && !isStock(in, s.Block) {
+					if first := claim(owners, s, name); first != nil && first.Block != s.Block && !reported[s] && !in.IsStock(s.Block) {
 						reported[s] = true
 						reportConflict(pass, in, l, first, s, name)
 					}
@@ -66,14 +65,9 @@ func claim(owners map[string]*model.Server, s *model.Server, name string) *model
 	return nil
 }
 
-// isStock reports whether a directive comes with the image.
-func isStock(in *dialect.Instance, d *syntax.Directive) bool {
-	return in.Container != nil && d.Pos == in.Container.Spec.Image.Pos
-}
-
 func reportConflict(pass *rule.Pass, in *dialect.Instance, l *model.Listener, first, s *model.Server, name string) {
 	winner := "the server at " + first.NameDirective(name).Pos.String()
-	if isStock(in, first.Block) {
+	if in.IsStock(first.Block) {
 		winner = "the image's own default.conf"
 	}
 	r := pass.Report(s.NameDirective(name).Pos, "conflicting server name %q on port %d: %s is read first and gets its requests, so nginx ignores this server for that host",

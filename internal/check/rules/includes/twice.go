@@ -71,7 +71,7 @@ func reportRepeat(pass *rule.Pass, graph *syntax.IncludeGraph, block, d *syntax.
 		at, includes = includes[0].At, graph.Into(block, includes[0].At)
 	}
 	effect := "so its directives are there twice"
-	if d.Name == "add_header" || strings.HasSuffix(d.Name, "_set_header") {
+	if len(d.Args) > 0 && (d.Name == "add_header" || strings.HasSuffix(d.Name, "_set_header")) {
 		effect = fmt.Sprintf("so %s is sent twice", d.Args[0])
 	}
 	if len(includes) < 2 { // One of the ways is a link.

@@ -106,8 +106,8 @@ Add the directive.`,
 Where a part of the config cannot be seen, or a module may define it, it is a warning.
 
 Correct the name, or define it with map or set.`,
-	Bad:  inMain(`proxy_set_header Connection $connection_upgrade;`),
-	Good: inMain(`map $http_upgrade $connection_upgrade { default upgrade; "" close; }` + "\n    proxy_set_header Connection $connection_upgrade;"),
+	Bad:  inMain(`server { return 301 https://$hots$request_uri; }`),
+	Good: inMain(`server { return 301 https://$host$request_uri; }`),
 }, {
 	ID:       "read-only-variable",
 	Severity: finding.Error,
