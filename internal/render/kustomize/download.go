@@ -41,7 +41,7 @@ type downloads struct {
 // cached gives what is kept under a key, and fetches it first if that is due. What is stale is better than nothing.
 func (d downloads) cached(key string, pinned bool, fetch func(ctx context.Context, folder string) ([]byte, error)) ([]byte, error) {
 	if d.Downloads == "" {
-		return nil, errors.New("there is no folder for downloads")
+		return nil, errOffline
 	}
 	folder := filepath.Join(d.Downloads, "kustomize")
 	file := filepath.Join(folder, fmt.Sprintf("%x", sha256.Sum256([]byte(key))))

@@ -33,6 +33,7 @@ func TestARefusedBuildIsOneErrorAtItsLine(t *testing.T) {
 		{name: "a field in the wrong place", archive: overlay("namespace: a\nimages:\n  - name: nginx\n    namespace: a # here"), want: `no field "namespace"`},
 		{name: "a tag that is a number", archive: overlay("images:\n  - {name: a, newTag: b}\n  - name: nginx\n    newTag: 1.28 # here"), want: "in quotes"},
 		{name: "a wrong kind", archive: overlay("kind: Kustomize # here"), want: `"Kustomize"`},
+		{name: "an env file in UTF-16", archive: overlay("secretGenerator: [{name: a, envs: [a.env]}]\n-- prod/a.env --\n\xff\xfeA=" + secret + " # here"), want: "UTF-8"},
 		{name: "an empty kustomization", archive: "-- prod/kustomization.yaml --\nkind: Kustomization # here\n", want: "is empty"},
 		{name: "a resource twice", archive: withResource("apiVersion: v1 # here\nkind: Service\nmetadata: {name: web}"), want: "base/web.yaml:27"},
 		{name: "a document without a name", archive: withResource("apiVersion: v1 # here\nkind: Secret\nstringData: {a: " + secret + "}"), want: "metadata.name"},
@@ -53,7 +54,7 @@ func TestARefusedBuildIsOneErrorAtItsLine(t *testing.T) {
 		{name: "a replacement without its source", archive: overlay("replacements:\n  - targets: [{select: {kind: Service}}]\n    source: {kind: Job} # here"), want: "nothing selected"},
 		{name: "a replacement without its field", archive: overlay("replacements:\n  - source: {kind: Service}\n    targets:\n      - select: {kind: Service}\n        fieldPaths: [spec.gone] # here"), want: "spec.gone"},
 		{name: "a var of nothing", archive: overlay("vars:\n  - {name: HOST, objref: {apiVersion: v1, kind: Service, name: gone}} # here"), want: `"HOST"`},
-		{name: "a namespace that makes twins", archive: strings.Replace(withResource("{apiVersion: v1, kind: Service, metadata: {name: web, namespace: b}, spec: {a: "+secret+"}}"), "  - more.yaml\n", "  - more.yaml\nnamespace: a # here\n", 1), want: "ID conflict"},
+		{name: "a namespace that makes twins", archive: strings.Replace(withResource("{apiVersion: v1, kind: Service, metadata: {name: web, namespace: b}, spec: {a: "+secret+"}}"), "  - more.yaml\n", "  - more.yaml\nnamespace: a # here\n", 1), want: "base/web.yaml:27 and prod/more.yaml:1"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()

@@ -3,6 +3,7 @@ package kustomize
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -77,35 +78,46 @@ func countChanged(before, now *kube.Node, total, changed *int) {
 	}
 }
 
-// reviewFolder warns of the manifests beside a kustomization that it does not name, even in a comment.
+// reviewFolder warns of the manifests that a kustomization does not name, even in a comment. It looks beside
+// it, and in the plain folders below it from which it takes others.
 func (l *layer) reviewFolder() {
-	entries, _ := fs.ReadDir(l.repo, l.dir) // What cannot be listed is not reported.
-	for _, e := range entries {
-		name := l.repo.Join(l.dir, e.Name())
-		if e.IsDir() || !isManifest(name) || name == l.file || l.names(e.Name()) || isAside(e.Name()) {
+	folders := []string{l.dir}
+	for written := range l.parsed {
+		if name := l.repo.Join(l.dir, written); l.holds(name) {
+			folders = append(folders, path.Dir(name))
+		}
+	}
+	for _, folder := range sortedSet(folders) {
+		if folder != l.dir && len(kustomizationFiles(l.repo, folder)) > 0 {
 			continue
 		}
-		data, _ := read(l.repo, name)
-		documents, _ := kube.Documents(source.FileText(name, data))
-		if i := slices.IndexFunc(documents, isDeployable); i >= 0 && !l.isListedAbove(name) && !isIgnored(l.repo, path.Join(l.repo.Dir(), name)) {
-			l.remark(RuleUnlisted, finding.Warning, field(l.written, "resources").Pos,
-				fmt.Sprintf("%s holds %s, and the kustomization does not list it, so it is never applied", e.Name(), describe(documents[i])),
-				fmt.Sprintf("add %s to resources or patches, or delete it", e.Name()))
+		entries, _ := fs.ReadDir(l.repo, folder) // What cannot be listed is not reported.
+		for _, e := range entries {
+			if name := l.repo.Join(folder, e.Name()); !e.IsDir() && isManifest(name) && !l.names(name) && !isAside(e.Name()) {
+				l.reviewFile(name)
+			}
 		}
 	}
 }
 
-// names reports whether the kustomization, or a YAML file that it uses as a plugin, mentions a file of its folder.
-func (l *layer) names(file string) bool {
-	if _, ok := l.texts[file]; ok || mentions(l.raw, file) {
+func (l *layer) reviewFile(name string) {
+	data, _ := read(l.repo, name)
+	documents, _ := kube.Documents(source.FileText(name, data))
+	if i := slices.IndexFunc(documents, isDeployable); i >= 0 && !l.isListedAbove(name) && !isIgnored(l.repo, path.Join(l.repo.Dir(), name)) {
+		l.remark(RuleUnlisted, finding.Warning, field(l.written, "resources").Pos,
+			fmt.Sprintf("%s holds %s, and the kustomization does not list it, so it is never applied", name, describe(documents[i])),
+			"add it to resources or patches, or delete it")
+	}
+}
+
+// names reports whether the build has used a file so far, or the kustomization or one of its plugins mentions it.
+func (l *layer) names(name string) bool {
+	if mentions(l.raw, path.Base(name)) || slices.Contains(l.result.Used, name) {
 		return true
 	}
-	for _, text := range l.texts {
-		if strings.Contains(text.Data, "config.kubernetes.io/function") && mentions(text.Data, file) {
-			return true
-		}
-	}
-	return slices.Contains(l.result.Used, l.repo.Join(l.dir, file))
+	return slices.ContainsFunc(slices.Collect(maps.Values(l.texts)), func(text source.Text) bool {
+		return strings.Contains(text.Data, "config.kubernetes.io/function") && mentions(text.Data, path.Base(name))
+	})
 }
 
 // mentions reports whether a text has a name as a whole word.

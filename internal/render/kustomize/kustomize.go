@@ -120,8 +120,8 @@ func (b *build) render(repo *source.Repo, dir string) *job.Result {
 
 	replayed := resmap.New()
 	root := b.enter(nil, store{repo: repo}, resolve(repo, ".", dir), source.Pos{File: dir})
-	if root != nil {
-		root.accumulate(replayed)
+	if root != nil && !b.try(root.written.Pos, func() error { root.accumulate(replayed); return nil }) {
+		b.insist(0) // Some kustomizations have not been served.
 	}
 	if root == nil || slices.ContainsFunc(b.faults, fault.isFatal) {
 		b.fail(root, nil)

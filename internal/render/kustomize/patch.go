@@ -52,13 +52,7 @@ func (l *layer) patch(m resmap.ResMap, t resmap.Transformer, target *types.Selec
 		if targets, err = l.targets(m, target, objectsIn(documents), operations != nil, merges); err != nil {
 			return err
 		}
-		err = t.Transform(m)
-		if err != nil {
-			if at, ok := blameOperation(operations, err); ok {
-				return refuse(at, "check the path against the object; a / in a key is written ~1", "the patch does not apply: %s", l.tidy(err))
-			}
-		}
-		return err
+		return l.patchOnly(targets, t, operations)
 	})
 	changed := false
 	for _, c := range l.changes(m, targets...) {
@@ -77,6 +71,22 @@ func (l *layer) patch(m resmap.ResMap, t resmap.Transformer, target *types.Selec
 	case !l.isComponent() && !slices.ContainsFunc(operations, func(op *kube.Node) bool { return op.Get("op").String() == "test" }):
 		l.remark(RuleIdlePatch, finding.Info, named.Pos, idleMessage(targets), "remove the patch, or check the values that it sets")
 	}
+}
+
+// patchOnly applies a patch to its targets alone. Given all objects, Kustomize would compare each with every other.
+func (l *layer) patchOnly(targets []*resource.Resource, t resmap.Transformer, operations []*kube.Node) error {
+	some := resmap.New()
+	for _, res := range targets {
+		_ = some.Append(res) // Two documents may be for one object.
+	}
+	err := t.Transform(some)
+	if err == nil {
+		return nil
+	}
+	if at, ok := blameOperation(operations, err); ok {
+		return refuse(at, "check the path against the object; a / in a key is written ~1", "the patch does not apply: %s", l.tidy(err))
+	}
+	return err
 }
 
 func idleMessage(targets []*resource.Resource) string {

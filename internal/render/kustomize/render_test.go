@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/tools/txtar"
+
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
@@ -231,6 +233,26 @@ items:
 			}
 			if finding.HasError(result.Findings) || len(result.Gaps) > 0 || result.Fleeting {
 				t.Errorf("findings %v, gaps %v, fleeting %t", result.Findings, result.Gaps, result.Fleeting)
+			}
+		})
+	}
+}
+
+func TestFilesAsWindowsSavesThemGiveTheSameLines(t *testing.T) {
+	for name, save := range map[string]func(string) string{
+		"CRLF":  func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
+		"a BOM": func(text string) string { return "\ufeff" + text },
+	} {
+		t.Run(name, func(t *testing.T) {
+			archive := txtar.Parse([]byte(overlay(deprecated)))
+			for i, f := range archive.Files {
+				if strings.HasSuffix(f.Name, ".yaml") {
+					archive.Files[i].Data = []byte(save(string(f.Data)))
+				}
+			}
+			result := write(t, string(txtar.Format(archive))).agree(t, "prod")
+			if got := fmt.Sprint(find(result, "Deployment spec replicas").Pos, find(result, "Service spec type").Pos); got != "prod/scale.yaml:5 prod/kustomization.yaml:12" {
+				t.Errorf("the fields are at %s", got)
 			}
 		})
 	}

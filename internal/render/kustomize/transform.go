@@ -2,18 +2,15 @@ package kustomize
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/kustomize/api/builtins" //nolint:staticcheck // Nothing else exports the transformers.
-	"sigs.k8s.io/kustomize/api/pkg/util"
 	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
-	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/source"
 )
 
 // fieldConfig is the part of a file of configurations that the replay needs.
@@ -161,11 +158,37 @@ func (l *layer) apply(m resmap.ResMap, t resmap.Transformer, named *kube.Node) {
 			l.labels[label.Key] = label
 		}
 		l.step(m, t, named, edit{at: named.Pos, source: l.addedLabel})
+	case *builtins.NamespaceTransformerPlugin:
+		l.step(m, eachAlone{t, l.build, named.Pos}, named, edit{at: named.Pos})
 	case *builtins.PrefixTransformerPlugin, *builtins.SuffixTransformerPlugin:
 		l.step(m, t, named, edit{}) // The name to edit is still the object's own.
 	default:
 		l.step(m, t, named, edit{at: named.Pos})
 	}
+}
+
+// eachAlone moves each object to a namespace by itself, which spares Kustomize's quadratic search for conflicts.
+type eachAlone struct {
+	resmap.Transformer
+	build *build
+	at    source.Pos
+}
+
+// Transform implements resmap.Transformer.
+func (t eachAlone) Transform(m resmap.ResMap) error {
+	seen := map[resid.ResId]*kube.Node{}
+	for _, res := range m.Resources() {
+		if err := t.Transformer.Transform(t.build.factory.FromResource(res)); err != nil {
+			return err
+		}
+		id, tree := res.CurId(), t.build.records[res].tree
+		if first := seen[id]; first != nil {
+			return refuse(t.at, "rename one of them, or make the second a patch or a generator with behavior: merge",
+				"the namespace makes one object of the two that are %s, from %s and %s", describe(tree), first.Pos, tree.Pos)
+		}
+		seen[id] = tree
+	}
+	return nil
 }
 
 func mapAt(n *kube.Node, key string) *kube.Node {
@@ -199,41 +222,6 @@ func (l *layer) setReplicas(m resmap.ResMap, t *builtins.ReplicaCountTransformer
 	}
 	l.step(m, t, named, edit{at: field(named, "count").Pos})
 }
-
-func (l *layer) setImage(m resmap.ResMap, t *builtins.ImageTagTransformerPlugin, named *kube.Node) {
-	written := cmp.Or(named.Get("digest"), named.Get("newTag"), named.Get("newName"), named)
-	if len(l.step(m, t, named, edit{at: written.Pos})) > 0 || !l.seesAll() || l.isComponent() {
-		return
-	}
-	image, names, elsewhere := t.ImageTag, []string{}, ""
-	for _, res := range m.Resources() {
-		tree, isSet := l.records[res].tree, false
-		tree.Walk(func(n *kube.Node) {
-			name, tag, digest := util.SplitImageName(n.Value)
-			if n.Key == "image" && name != "" {
-				names = append(names, name)
-			}
-			if name != "" && (name == image.Name || n.Value == image.Name) && (n.Key == "image" || name != n.Value) {
-				isSet = isSet || cmp.Or(image.NewName, name) == name && cmp.Or(image.NewTag, tag) == tag && cmp.Or(image.Digest, digest) == digest
-				elsewhere = fmt.Sprintf("%s has it in the field %q, which Kustomize does not rewrite", describe(tree), n.Key)
-			}
-		})
-		if isSet {
-			return
-		}
-	}
-	message, fix := fmt.Sprintf("no container has the image %q, so this entry changes nothing", image.Name), "name the image as the containers do, or remove the entry"
-	if elsewhere != "" {
-		message, fix = message+": "+elsewhere, "list that field under images in a file of configurations"
-	} else if i := slices.IndexFunc(names, func(name string) bool { return lastElement(name) == lastElement(image.Name) }); i >= 0 {
-		fix = fmt.Sprintf("did you mean %q?", names[i])
-	} else {
-		fix = suggest(image.Name, names, fix)
-	}
-	l.remark(RuleUnmatchedImage, finding.Warning, field(named, "name").Pos, message, fix)
-}
-
-func lastElement(image string) string { return image[strings.LastIndex(image, "/")+1:] }
 
 // seesAll reports whether a step of this kustomization that matches nothing is the user's to mend, and
 // cannot be meant for an object that the build goes without.
