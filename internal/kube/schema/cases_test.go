@@ -142,6 +142,7 @@ var refused = map[schema.Class][]struct{ name, manifest, says string }{
 		{"a path is relative", ingressPath("path: api, pathType: Prefix"), "slash"},
 		{"a prefix has two slashes", ingressPath("path: /a//b, pathType: Prefix"), `"//"`},
 		{"a host is an address", ingress("rules: [{host: 192.0.2.1}]"), "IP address"},
+		{"Helm has not rendered a host", ingress("rules: [{host: '{{ .Values.host }}'}]"), ".Values.host"},
 		{"a host has a port", ingress("rules: [{host: 'shop.example:443'}]"), "shop.example:443"},
 		{"a backend has a name and a number", ingress("defaultBackend: {service: {name: a, port: {name: http, number: 80}}}"), "both name and number"},
 		{"an Ingress has two classes", strings.Replace(ingress("ingressClassName: a, rules: [{host: a}]"), "web", "web, annotations: {kubernetes.io/ingress.class: b}", 1), "ingressClassName"},

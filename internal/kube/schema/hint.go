@@ -95,7 +95,7 @@ func recordsIn(at *field) []*field {
 		case child.shape.form != record || name == "status":
 		case child.Node != nil:
 			written = append(written, child)
-		case at.Node != nil:
+		case at.Node != nil && at.shape.fields["hostPath"] == nil: // A volume has one source, and no room for another.
 			absent = append(absent, child)
 		}
 	}

@@ -38,6 +38,8 @@ type Fault struct {
 	Message, Fix string
 	// Doubtful says that some clusters, or some tools, accept the object.
 	Doubtful bool
+	// Absence says that something is missing, which is no fault in a patch.
+	Absence bool
 }
 
 // A Checker checks objects for one cluster. It is not safe to share.
@@ -91,6 +93,9 @@ func (c *Checker) inspect(o *kube.Object, s *schema, class Class) []Fault {
 	}
 	if w.misspelt || w.mistyped {
 		return w.faults // What seems absent is probably the field that is misspelt or mistyped.
+	}
+	for i := range w.absences {
+		w.absences[i].Absence = true
 	}
 	return append(w.faults, w.absences...)
 }

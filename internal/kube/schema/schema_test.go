@@ -36,6 +36,7 @@ func TestPassesWhatIsValidOrNotYetFilledIn(t *testing.T) {
 		{"a whole block is substituted later", container("resources: $RESOURCES, readinessProbe: '${PROBE}'")},
 		{"a custom field is substituted later", site("host: '${HOST}', replicas: {min: '${MIN}'}")},
 		{"a script replaces a word", named("ConfigMap", "name: a, namespace: __NAMESPACE__", "")},
+		{"another tool renders a name", named("ConfigMap", "name: 'web-{{ id }}'", "")},
 		{"SOPS has encrypted it", object("v1", "Secret", "data: {a: 'ENC[AES256_GCM,data:AA==,type:str]'}\nsops: {version: 3.9.0}")},
 		{"another group has a kind of the same name", object("serving.knative.dev/v1", "Service", "spec: {template: {}}")},
 		{"an experiment has a kind of the same name", object("networking.x-k8s.io/v1alpha1", "NetworkPolicy", "")},

@@ -111,6 +111,11 @@ func selectorOf(service *kube.Object) (kube.Selector, bool) {
 	return selector, len(selector) > 0 && !malformed && service.Get("spec", "type").String() != "ExternalName" && !unsettled(written)
 }
 
+// isHeadless reports whether a Service only names its pods, so that clients choose the port themselves.
+func isHeadless(service *kube.Object) bool {
+	return service.Get("spec", "clusterIP").String() == "None"
+}
+
 // podsOf gives the pods behind a Service.
 func (s *scene) podsOf(service *kube.Object) []bearer {
 	if selector, ok := selectorOf(service); ok {

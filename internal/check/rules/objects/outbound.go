@@ -159,7 +159,7 @@ func (s *scene) wayOf(u upstream, from *kube.Object) (way, bool) {
 		return way{}, false
 	}
 	port, pods := service.Get("spec", "ports").Find("port", strconv.Itoa(u.port)), s.podsOf(service)
-	if port == nil || len(pods) != 1 || pods[0].owner == from || service.Get("spec", "clusterIP").String() == "None" {
+	if port == nil || len(pods) != 1 || pods[0].owner == from || isHeadless(service) {
 		return way{}, false
 	}
 	w := way{service: service, port: port, to: pods[0], at: reach(pods[0].pod, port)}

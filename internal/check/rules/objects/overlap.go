@@ -27,7 +27,7 @@ var workerDeployment = edit(webDeployment, "deployment.yaml", "worker.yaml", "na
 func checkOverlaps(s *scene) {
 	for _, service := range ofKind(s.Objects, "", "Service") {
 		selector, ok := selectorOf(service)
-		if !ok || service.Get("spec", "clusterIP").String() == "None" || len(selector) < len(service.Get("spec", "selector").Fields()) {
+		if !ok || isHeadless(service) || len(selector) < len(service.Get("spec", "selector").Fields()) {
 			continue
 		}
 		// A pod that lacks a named port is left out of that port's endpoints.
@@ -59,6 +59,9 @@ func claim(b bearer, service *kube.Object) (rank int) {
 func isVersionOf(b, own bearer, service *kube.Object) bool {
 	if servesAll(own.pod, service) && !servesAll(b.pod, service) {
 		return false
+	}
+	if unnumbered(b.owner.Name()) == unnumbered(own.owner.Name()) {
+		return true
 	}
 	for _, word := range []string{"canary", "stable", "blue", "green", "spot", "arm64", "-v1", "-v2"} {
 		if strings.Contains(b.owner.Name(), word) || strings.Contains(own.owner.Name(), word) {

@@ -85,7 +85,8 @@ func (s *scene) checkNamespacePeer(policy *kube.Object, selector kube.Selector, 
 func (s *scene) checkPodPeer(policy *kube.Object, selector kube.Selector) {
 	if found := s.pods().selected(selector, ""); len(found) > 0 {
 		s.Report(selector[0].Node.Pos, "the podSelector %s of %s looks only in the namespace %q, and %s is in %q: the rule admits nothing",
-			selector, title(policy), policy.Namespace(), title(found[0].owner), found[0].owner.Namespace()).In(policy).Fix("add a namespaceSelector to the same item")
+			selector, title(policy), policy.Namespace(), title(found[0].owner), found[0].owner.Namespace()).
+			In(policy).As(s.apart(policy.Namespace(), found[0].owner.Namespace())).Fix("add a namespaceSelector to the same item")
 		return
 	}
 	for _, b := range first(s.pods().in(policy.Namespace())) {

@@ -34,7 +34,10 @@ Use the name or the number of one of the container's ports.`,
 		}
 		for _, b := range s.pods().all {
 			for _, container := range b.pod.Containers() {
-				s.checkProbePorts(b.owner, container)
+				// The probes of a working nginx are followed to its answer, by another rule.
+				if !slices.ContainsFunc(nginx[b.owner], func(in *dialect.Instance) bool { return in.PodContainer == container && !in.Broken() }) {
+					s.checkProbePorts(b.owner, container)
+				}
 			}
 		}
 	}),
@@ -66,10 +69,10 @@ func (s *scene) checkTargetPort(service *kube.Object, port *kube.Node, pods []be
 		r := s.Report(at, "the targetPort %q of %s is no %s port of %s, which has %s: connections to port %s are refused",
 			wanted.Value, title(service), protocolOf(port), title(pod.Owner), listPorts(declared), port.Get("port")).
 			In(service).Fix("name one of the container's ports")
-		if !s.together(service, pod.Owner) || getsSidecar(pod) {
+		if !s.together(service, pod.Owner) || getsSidecar(pod) || isHeadless(service) {
 			r.As(finding.Warning)
 		}
-	case wanted.Is(kube.Int) && len(declared) > 0 && !runsNginx && service.Get("spec", "clusterIP").String() != "None":
+	case wanted.Is(kube.Int) && len(declared) > 0 && !runsNginx && !isHeadless(service):
 		s.Report(wanted.Pos, "%s sends to port %s/%s, and %s declares only %s", title(service), wanted.Value, protocolOf(port), title(pod.Owner), listPorts(declared)).
 			In(service).As(finding.Warning).Fix("set targetPort to the port on which the container listens")
 	}

@@ -50,33 +50,47 @@ var duplicateObject = &rule.Rule{
 	Severity: finding.Error,
 	Doc: `Two manifests define the same object, so one replaces the other.
 
-It is a warning if they are alike, or if a folder repeats several objects, as one that
-holds alternatives does. Rename the copy, or remove it.`,
-	Bad:  webService + edit(webService, "service.yaml", "admin.yaml", "app: web", "app: admin"),
-	Good: webService + edit(webService, "service.yaml", "admin.yaml", "web", "admin"),
-	Target: func(p *rule.Pass) {
-		var pairs [][2]*kube.Object
-		first := map[[2]string]*kube.Object{}
-		for _, o := range p.Objects.All() {
-			if id := [2]string{o.Group(), o.ID()}; first[id] != nil && hookOf(o) == hookOf(first[id]) {
-				pairs = append(pairs, [2]*kube.Object{first[id], o})
-			} else if o.Name() != "" {
-				first[id] = o
-			}
+It is a warning if they are alike, or if their folder may hold alternatives that are
+never applied together. Rename the copy, or remove it.`,
+	Bad:    webIngress + webService + edit(webService, "service.yaml", "admin.yaml", "app: web", "app: admin"),
+	Good:   webIngress + webService + edit(webService, "service.yaml", "admin.yaml", "web", "admin"),
+	Target: checkDuplicates,
+}
+
+func checkDuplicates(p *rule.Pass) {
+	var pairs [][2]*kube.Object
+	first, kinds := map[[2]string]*kube.Object{}, map[string]bool{}
+	for _, o := range p.Objects.All() {
+		if id := [2]string{o.Group(), o.ID()}; first[id] != nil && hookOf(o) == hookOf(first[id]) {
+			pairs = append(pairs, [2]*kube.Object{first[id], o})
+		} else if o.Name() != "" {
+			first[id], kinds[o.Kind()] = o, true
 		}
-		for _, pair := range pairs {
-			earlier, later := pair[0].Nearest("metadata", "name"), pair[1].Nearest("metadata", "name")
-			kept, lost := later, earlier
-			if p.Kind == target.Manifests && isNamedAfter(later.File, pair[1]) && !isNamedAfter(earlier.File, pair[0]) {
-				earlier, later = later, earlier // The copy is the one whose file has another name.
-			}
-			r := p.Report(later, "%s is also defined at %s: the one at %s replaces the one at %s", title(pair[1]), earlier, kept, lost).
-				In(pair[1]).Fix("rename one of the two, or remove it")
-			if kube.Equal(pair[0].Node, pair[1].Node) || p.Kind == target.Manifests && earlier.File != later.File && len(pairs) > 1 {
-				r.As(finding.Warning)
-			}
+	}
+	reported := map[[2]string]bool{}
+	for _, pair := range pairs {
+		earlier, later := pair[0].Nearest("metadata", "name"), pair[1].Nearest("metadata", "name")
+		loose := p.Kind == target.Manifests && earlier.File != later.File
+		files := [2]string{earlier.File, later.File}
+		if loose && reported[files] {
+			continue
 		}
-	},
+		reported[files] = true
+		at, other, outcome := later, earlier, "this one replaces it"
+		if loose && isNamedAfter(later.File, pair[1]) && !isNamedAfter(earlier.File, pair[0]) { // The copy is in the file with another name.
+			at, other, outcome = earlier, later, "that one replaces it"
+		}
+		r := p.Report(at, "%s is also defined at %s, and %s", title(pair[1]), other, outcome).In(pair[1]).Fix("rename one of the two, or remove it")
+		oneApplication := len(pairs) == 1 && len(kinds) > 1 && slices.Contains(applicationKinds, pair[1].Kind())
+		if kube.Equal(pair[0].Node, pair[1].Node) || loose && !oneApplication {
+			r.As(finding.Warning)
+		}
+	}
+}
+
+// applicationKinds are those of which a folder seldom holds alternatives, as it does of volumes or sample pods.
+var applicationKinds = []string{
+	"Deployment", "StatefulSet", "Service", "ConfigMap", "Secret", "Ingress", "HTTPRoute", "NetworkPolicy", "HorizontalPodAutoscaler", "PodDisruptionBudget",
 }
 
 // isNamedAfter reports whether a file's name is made of an object's name and kind alone.
@@ -125,6 +139,8 @@ func reportOwnedMetadata(p *rule.Pass, o *kube.Object) {
 	harm, severity := "it is overwritten, and shows as drift", finding.Warning
 	if keys[0] == "resourceVersion" || keys[0] == "uid" {
 		harm, severity = "once it differs from the cluster's, every update fails with a conflict", finding.Error
+	} else if len(keys) == 1 && keys[0] == "creationTimestamp" {
+		severity = finding.Info
 	}
 	p.Report(owned[0].Pos, "%s sets %s, which only the server writes: %s", title(o), keys[0], harm).
 		In(o).As(severity).Fix("remove %s", strings.Join(keys, ", "))

@@ -100,7 +100,7 @@ func (s *scene) checkReference(r reference) {
 func (s *scene) meantBy(r reference) (meant *kube.Object, evident bool) {
 	name := r.name.Value
 	if namesakes := s.Objects.Named(r.kind, name); len(namesakes) > 0 {
-		return namesakes[0], r.namespace == r.by.Namespace() || !r.external
+		return namesakes[0], (r.namespace == r.by.Namespace() || !r.external) && s.apart(r.namespace, namesakes[0].Namespace()) == finding.Error
 	}
 	if workloads := []string{"Deployment", "StatefulSet", "DaemonSet", "Rollout"}; slices.Contains(workloads, r.kind) {
 		for _, kind := range workloads {

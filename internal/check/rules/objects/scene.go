@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
+	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/kube/schema"
 	"github.com/ngxproof/ngxproof/internal/source"
@@ -83,6 +84,15 @@ func (s *scene) selected(selector kube.Selector, namespace string) []bearer {
 // together reports whether an object is sure to be deployed beside one of this target.
 func (s *scene) together(own, o *kube.Object) bool {
 	return slices.Contains(s.Objects.Named(o.Kind(), o.Name()), o) || o.Namespace() != "" && o.Namespace() == own.Namespace()
+}
+
+// apart gives the severity of two objects being in different namespaces. A chart that is given none is
+// rendered for "default", and may well be installed in the other.
+func (s *scene) apart(a, b string) finding.Severity {
+	if s.Kind == target.Helm && a != b && (a == "default" || b == "default") {
+		return finding.Warning
+	}
+	return finding.Error
 }
 
 // blame gives the first of two places that disagree, unless only the second is the target's own doing:

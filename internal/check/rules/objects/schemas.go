@@ -8,6 +8,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/kube/schema"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/target"
@@ -133,12 +134,28 @@ func reportFaults(class schema.Class) func(*rule.Pass) {
 				if class == schema.RemovedAPI && asksCluster(p, fault.Pos) {
 					fault.Doubtful, fault.Message = true, fault.Message+", unless the chart picks another when it can ask a cluster"
 				}
+				if (fault.Absence || class == schema.UnknownField) && p.Kind == target.Manifests && isLikePatch(o) {
+					fault.Doubtful, fault.Message = true, fault.Message+", unless this file is a patch"
+				}
 				if r := p.Report(fault.Pos, "%s", fault.Message).In(o).Fix("%s", fault.Fix); fault.Doubtful {
 					r.As(finding.Warning)
 				}
 			}
 		}
 	}
+}
+
+// isLikePatch reports whether a manifest may be a part of an object, for a kustomization that is not in the repository.
+func isLikePatch(o *kube.Object) bool {
+	if strings.Contains(strings.ToLower(o.Pos.File), "patch") && !strings.Contains(strings.ToLower(o.Pos.File), "dispatch") {
+		return true
+	}
+	if o.Group() != "apps" || o.Get("spec", "selector") != nil {
+		return false
+	}
+	template := o.Get("spec", "template")
+	containers := template.Get("spec", "containers").Items()
+	return template.Get("metadata", "labels") == nil || len(containers) == 0 || containers[0].Get("image") == nil
 }
 
 // kindQuery matches a chart's question for a kind. A render without a cluster knows only groups and versions.

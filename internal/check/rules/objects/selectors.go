@@ -109,7 +109,8 @@ func (s *scene) reportNamespace(q query) bool {
 	}
 	if other := found[0].owner; !schema.IsPlaceholder(q.namespace) && !schema.IsPlaceholder(other.Namespace()) {
 		s.Report(s.strayOf(q.by, other).Nearest("metadata", "namespace"), "the selector %s of %s looks in the namespace %q, and %s is in %q: %s",
-			q.selector, title(q.by), q.namespace, title(other), other.Namespace(), q.harm).In(q.by).Fix("put both in one namespace")
+			q.selector, title(q.by), q.namespace, title(other), other.Namespace(), q.harm).
+			In(q.by).As(s.apart(q.namespace, other.Namespace())).Fix("put both in one namespace")
 	}
 	return true
 }
@@ -183,7 +184,8 @@ func (s *scene) weigh(q query, b bearer, taken bool) guess {
 	slipped := every(func(t kube.Term) bool { return isSlip(t, b.labels) })
 	namesake := stem(b.owner.Name()) == stem(q.by.Name())
 	misplaced := b.pod != nil && q.selector.Matches(b.owner.Get("metadata", "labels"))
-	orphan := !taken && (len(q.selector) > len(g.unmet) || len(q.among().all) == 1)
+	// The parts of a chart share all labels but the component, and the one that is selected may be turned off.
+	orphan := !taken && (len(q.among().all) == 1 || len(g.unmet) == 1 && len(q.selector) > 1 && !strings.HasSuffix(g.unmet[0].Key, "component"))
 	if q.by.Kind() == "Service" {
 		orphan = !taken && servesAll(b.pod, q.by)
 	}
@@ -212,8 +214,10 @@ func isSlip(t kube.Term, labels *kube.Node) bool {
 
 // isTypo does not take v1 for a typo of v2.
 func isTypo(written, meant string) bool {
-	return schema.Nearest(written, []string{meant}) != "" && strings.TrimRight(written, "0123456789") != strings.TrimRight(meant, "0123456789")
+	return schema.Nearest(written, []string{meant}) != "" && unnumbered(written) != unnumbered(meant)
 }
+
+func unnumbered(name string) string { return strings.TrimRight(name, "0123456789") }
 
 func isElected(t kube.Term) bool {
 	return slices.ContainsFunc([]string{"role", "leader", "master", "primary", "active", "sealed"}, func(word string) bool {

@@ -181,6 +181,7 @@ func TestWhatWasWritten(t *testing.T) {
 	})
 	hold(t, duplicateObject, []variant{
 		{"the copy is the same", webService + edit(webService, "service.yaml", "z.yaml"), "warning z.yaml:3"},
+		{"a folder holds two samples", webPod + edit(webPod, "pod.yaml", "z.yaml", "1.4.2", "2"), "warning z.yaml:3"},
 		{"the namespaces differ", within("a", webService) + within("b", edit(webService, "service.yaml", "z.yaml")), silent},
 	})
 	chart := "-- Chart.yaml --\napiVersion: v2\nname: web\nversion: 1.0.0\n"
@@ -189,6 +190,7 @@ func TestWhatWasWritten(t *testing.T) {
 			`policy/{{ if .Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget" }}v1{{ else }}v1beta1{{ end }}`)), "warning templates/budget.yaml:1"},
 	})
 	hold(t, invalidField, []variant{
+		{"no kustomization names a patch", "-- more.yaml --\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {template: {spec: {containers: [{name: web, image: a}]}}}\n", "warning more.yaml:4 patch"},
 		{"a patch names another container", overlay(webDeployment, "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec:\n  template:\n    spec:\n      containers:\n        - name: proxy\n"), "error prod/patch.yaml:8 such as web"},
 	})
 }
