@@ -96,7 +96,7 @@ func Run(ctx context.Context, p *project.Project, opts Options) (*Report, error)
 	}
 	r := &Report{Targets: []Target{}, Findings: []Finding{}, Waived: []Finding{}}
 	if opts.Nginx != nil {
-		r.Nginx = "nginx " + opts.Nginx.Version.String()
+		r.Nginx = opts.Nginx.String()
 	}
 	for i, t := range p.Targets {
 		summary := Coverage(t)

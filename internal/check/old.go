@@ -37,7 +37,14 @@ func Subtract(news, olds []Finding) []Finding {
 	inFile := func(f Finding) string { return f.what() + "\x00" + f.File }
 	inText := func(f Finding) string { return inFile(f) + "\x00" + f.Place.Line }
 	inContext := func(f Finding) string { return inText(f) + f.Place.Previous }
-	for _, key := range []func(Finding) string{inContext, inText, inFile, Finding.what} {
+	// A refactor may reword a message, but the same request still shows the same fault.
+	shown := func(f Finding) string {
+		if f.Witness == nil {
+			return f.what()
+		}
+		return f.Rule + "\x00" + string(f.Severity) + "\x00" + f.Witness.String()
+	}
+	for _, key := range []func(Finding) string{inContext, inText, inFile, Finding.what, shown} {
 		news, olds = unmatched(news, olds, key), unmatched(olds, news, key)
 	}
 	return news

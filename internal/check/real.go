@@ -2,9 +2,17 @@ package check
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"sync"
 
+	"github.com/ngxproof/ngxproof/internal/cache"
+	"github.com/ngxproof/ngxproof/internal/check/rules"
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/nginx/validate"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
@@ -39,6 +47,84 @@ func (t test) findings(of *target.Target, in *dialect.Instance) []finding.Findin
 	return []finding.Finding{t.refusal}
 }
 
-func testConfigs(context.Context, []*target.Target, Options) func() map[*dialect.Instance]test {
-	return func() map[*dialect.Instance]test { return nil }
+// testConfigs starts nginx -t on each config in which we found no fault. The function that it gives
+// waits for the results.
+func testConfigs(ctx context.Context, targets []*target.Target, opts Options) func() map[*dialect.Instance]test {
+	tests := map[*dialect.Instance]test{}
+	var running sync.WaitGroup
+	if opts.Nginx != nil {
+		running.Go(func() {
+			var sound []*dialect.Instance
+			for _, t := range targets {
+				for _, in := range t.Instances {
+					if tests[in] = (test{result: Untested, why: HasErrors}); !in.Broken() {
+						sound = append(sound, in)
+					}
+				}
+			}
+			for i, verdict := range verdicts(ctx, sound, opts) {
+				tests[sound[i]] = judge(sound[i], verdict, opts)
+			}
+		})
+	}
+	return func() map[*dialect.Instance]test {
+		running.Wait()
+		return tests
+	}
 }
+
+// verdicts asks nginx about the configs that the cache does not know.
+func verdicts(ctx context.Context, instances []*dialect.Instance, opts Options) []sandbox.Verdict {
+	all, keys := make([]sandbox.Verdict, len(instances)), make([]cache.Key, len(instances))
+	var missing []int
+	var configs []*syntax.Config
+	for i, in := range instances {
+		var known bool
+		keys[i] = cache.KeyOf(sandbox.Key(opts.Nginx, in.Config))
+		if all[i], known = cache.Get[sandbox.Verdict](opts.Store, keys[i]); !known {
+			missing, configs = append(missing, i), append(configs, in.Config)
+		}
+	}
+	if configs == nil {
+		return all
+	}
+	fresh, err := sandbox.Test(ctx, opts.Nginx, configs)
+	for j, i := range missing {
+		if err != nil {
+			all[i].Untested = err.Error()
+		} else if all[i] = fresh[j]; fresh[j].Untested == "" {
+			cache.Put(opts.Store, keys[i], fresh[j])
+		}
+	}
+	return all
+}
+
+// judge holds a refusal against the user only if it cannot come from the binary or from what we do not see.
+func judge(in *dialect.Instance, verdict sandbox.Verdict, opts Options) test {
+	nginx := opts.Nginx
+	switch {
+	case verdict.Untested != "":
+		return test{result: Untested, why: verdict.Untested}
+	case verdict.Refusal == nil:
+		return test{result: Accepted}
+	}
+	refusal := finding.Finding{
+		Rule: rules.NginxTest, Severity: finding.Error, Pos: verdict.Refusal.Pos,
+		Message: fmt.Sprintf("%s refuses this config: %s", nginx, verdict.Refusal.Reason),
+	}
+	switch {
+	case nginx.Version != in.Version && finding.HasError(validate.Config(in.Config, nginx.Version)):
+		return test{result: Untested, why: fmt.Sprintf("it is for nginx %s, and %s refuses it: %s", in.Version, nginx.Version, verdict.Refusal)}
+	case nginx.Version != in.Version:
+		refusal.Severity = finding.Warning
+		refusal.Fix = fmt.Sprintf("the config is for nginx %s, which may accept it: test that with --nginx-image", in.Version)
+	}
+	// An unseen part may define what nginx misses.
+	if len(in.Gaps()) > 0 || slices.ContainsFunc(in.Findings, isDoubt) {
+		return test{result: Untested, why: "it is not whole, and nginx refuses the part that is known: " + verdict.Refusal.String()}
+	}
+	return test{result: Refused, refusal: refusal}
+}
+
+// isDoubt recognises what validation says where it cannot see the whole config.
+func isDoubt(f finding.Finding) bool { return f.Severity == finding.Warning }

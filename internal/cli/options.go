@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ngxproof/ngxproof/internal/cache"
+	"github.com/ngxproof/ngxproof/internal/image"
 	"github.com/ngxproof/ngxproof/internal/kube/schema"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
@@ -33,6 +35,8 @@ type options struct {
 	project project.Options
 	printer report.Printer
 	store   *cache.Store
+	// image is the nginx of --nginx-image.
+	image *sandbox.Binary
 }
 
 func (o *options) register(flags *pflag.FlagSet) {
@@ -82,16 +86,39 @@ func (o *options) resolve(cmd *cobra.Command, stdout io.Writer) (err error) {
 	if o.nginx != "" && o.nginxImage != "" {
 		return errors.New("--nginx and --nginx-image both name the real nginx: give one")
 	}
+	if o.nginxImage != "" {
+		if err := o.pullImage(cmd.Context()); err != nil {
+			return fmt.Errorf("--nginx-image: %w", err)
+		}
+	}
 	if !o.noCache {
 		o.store = cache.Open(cache.Dir())
 	}
-	env := job.Env{Offline: o.offline, Downloads: filepath.Join(cache.Dir(), "downloads"), Refresh: o.noCache && !o.offline}
+	env := job.Env{Offline: o.offline, Downloads: downloads(), Refresh: o.noCache && !o.offline}
 	o.project.Pool = render.NewPool(env, render.DefaultLimits, o.store)
+	return nil
+}
+
+func downloads() string { return filepath.Join(cache.Dir(), "downloads") }
+
+// pullImage finds the nginx of --nginx-image. It is what gets deployed, so its release is the one to model.
+func (o *options) pullImage(ctx context.Context) error {
+	root, err := image.Unpack(ctx, o.nginxImage, image.Options{Dir: filepath.Join(downloads(), "images"), Offline: o.offline})
+	if err != nil {
+		return err
+	}
+	if o.image, err = sandbox.InImage(ctx, sandbox.Image(*root)); err != nil {
+		return err
+	}
+	o.project.NginxVersion = cmp.Or(o.project.NginxVersion, o.image.Version)
 	return nil
 }
 
 // realNginx gives the nginx that the flags name, or nil if there is none.
 func (o *options) realNginx(ctx context.Context) (*sandbox.Binary, error) {
+	if o.image != nil {
+		return o.image, nil
+	}
 	return sandbox.Find(ctx, o.nginx)
 }
 

@@ -123,7 +123,7 @@ func (b bench) run(ctx context.Context, t trial) error {
 	seen := observation{Outcome: predicted.Outcome, version: b.subject.Version, doubts: predicted.Unknown}
 	if why := b.omissions.Touch(req, predicted); why != nil {
 		seen.doubts = []finding.Unknown{*why}
-	} else if b.box != nil && len(b.subject.Gaps()) == 0 {
+	} else if b.box != nil && len(b.subject.doubts()) == 0 {
 		switch outcome, err := b.box.Probe(ctx, req); {
 		case errors.Is(err, sandbox.ErrNotObservable) || errors.Is(err, sandbox.ErrCrashed):
 			seen.doubts = append(seen.doubts, finding.Unknown{Reason: err.Error(), Pos: t.Pos})

@@ -63,10 +63,18 @@ func (s *Subject) Follow(req traffic.Request) (*eval.Result, traffic.Request, er
 		what := fmt.Sprintf("%s sends port %d to port %d of the container", port.By, port.Outer, port.Inner)
 		result.Steps = slices.Insert(result.Steps, 0, eval.Step{What: what, Pos: port.Pos})
 	}
-	for _, gap := range s.Gaps() {
-		result.Unknown = append(result.Unknown, gap.Unknown)
-	}
+	result.Unknown = append(result.Unknown, s.doubts()...)
 	return result, req, nil
+}
+
+// doubts name what may make nginx read another config than the model has, without the model knowing where.
+func (s *Subject) doubts() (doubts []finding.Unknown) {
+	for _, gap := range s.Gaps() {
+		if !gap.Shown {
+			doubts = append(doubts, gap.Unknown)
+		}
+	}
+	return doubts
 }
 
 // forward takes a request for a port on which nginx does not listen through the Service, or the

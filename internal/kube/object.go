@@ -80,6 +80,8 @@ func (o *Object) Entries() []Entry {
 		// A renderer that saw the text before it was encoded has placed its lines.
 		if len(field.Lines) > 1 && !strings.ContainsAny(field.Value, " \n") {
 			text.Lines = field.Lines
+		} else if field.Start.File != "" && field.Start.File != field.Pos.File {
+			text.Start, text.Lines = field.Start, nil
 		}
 		entries = append(entries, Entry{Node: field, Text: text, Undecodable: err != nil})
 	}

@@ -75,12 +75,12 @@ of another release than the config is for, this is a warning.
 Do as nginx's message says. With --nginx-image, the test runs in the image that you deploy.`,
 	Bad: `events {}
 http {
-    map_hash_bucket_size 32;
-    map $host $tenant { a-name-that-is-too-long-for-one-bucket.example 1; }
+    map_hash_bucket_size 64;
+    map $host $tenant { a-name-that-is-too-long.for-one-bucket-of-the-table.of-this-map.example 1; }
 }`,
 	Good: `events {}
 http {
-    map_hash_bucket_size 128;
-    map $host $tenant { a-name-that-is-too-long-for-one-bucket.example 1; }
+    map_hash_bucket_size 256;
+    map $host $tenant { a-name-that-is-too-long.for-one-bucket-of-the-table.of-this-map.example 1; }
 }`,
 }
