@@ -188,7 +188,8 @@ func (b *build) run(img *image, in instruction) []container.Layer {
 			}
 		}
 	}
-	layer := container.Layer{Pos: in.pos, Run: b.script(in), Env: img.visible().variables(), WorkDir: img.WorkDir}
+	script := b.script(in)
+	layer := container.Layer{Pos: in.pos, Run: script.Data, Origin: &script, Env: img.visible().variables(), WorkDir: img.WorkDir}
 	if len(mounted.Unknown) == 0 {
 		return []container.Layer{layer}
 	}
@@ -196,20 +197,24 @@ func (b *build) run(img *image, in instruction) []container.Layer {
 }
 
 // script gives a RUN of any form as a shell script.
-func (b *build) script(in instruction) string {
+func (b *build) script(in instruction) source.Text {
 	if in.isJSON() {
 		var quoted []string
 		for _, word := range in.args {
 			quoted = append(quoted, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
 		}
-		return strings.Join(quoted, " ")
+		return source.Text{Data: strings.Join(quoted, " "), Start: in.pos}
 	}
 	lines := []string{strings.Join(in.args, " ")}
 	if len(in.Heredocs) == 1 && parser.MustParseHeredoc(lines[0]) != nil {
-		return b.file.bodies(in)[0].Data
+		return b.file.bodies(in)[0]
 	}
 	for _, doc := range in.Heredocs {
 		lines = append(lines, doc.Content+doc.Name)
 	}
-	return strings.Join(lines, "\n")
+	text := source.Text{Data: strings.Join(lines, "\n"), Lines: []source.Pos{in.pos}}
+	for line := in.EndLine - strings.Count(text.Data, "\n") + 1; line <= in.EndLine; line++ {
+		text.Lines = append(text.Lines, b.file.text.Locate(line, 0))
+	}
+	return text
 }

@@ -180,6 +180,9 @@ func (c composer) words(service, command *kube.Node) []container.Word {
 			}
 		}
 		words = append(words, wordsAt(texts, item.Text().Locate(1, 0))...)
+		if item != command {
+			words[len(words)-1].Origin = new(item.Text())
+		}
 	}
 	return words
 }

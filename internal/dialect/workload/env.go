@@ -131,7 +131,7 @@ func (e *environment) words(list *kube.Node) []container.Word {
 	var words []container.Word
 	for _, item := range list.Items() {
 		text, _ := e.expandPublic(item.Value)
-		words = append(words, container.Word{Text: text, Pos: item.Text().Locate(1, 0)})
+		words = append(words, container.Word{Text: text, Pos: item.Text().Locate(1, 0), Origin: new(item.Text())})
 	}
 	return words
 }

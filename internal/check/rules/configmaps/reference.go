@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/dialect/workload"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/render/kustomize"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
@@ -174,6 +176,9 @@ func (r *references) reportMissing(pod *kube.Pod, ref kube.Reference) {
 	}
 	sure := len(r.Gaps) == 0
 	if s := r.hashed(ref); s != nil {
+		if r.isExplained(ref) {
+			return
+		}
 		report(errorIf(sure), fmt.Sprintf("but the generated one is %q and this reference was not rewritten", s.Name)).
 			Fix("give the generator the namespace of the workload, and build both in one kustomization")
 		return
@@ -193,6 +198,13 @@ func (r *references) reportMissing(pod *kube.Pod, ref kube.Reference) {
 	case ref.Kind == "ConfigMap" && !r.Piped:
 		report(finding.Warning, "which the repository does not make").Fix("add it, unless another tool makes it")
 	}
+}
+
+// isExplained reports whether the renderer has said, at the generator, why a reference kept its name.
+func (r *references) isExplained(ref kube.Reference) bool {
+	return slices.ContainsFunc(r.Findings, func(f finding.Finding) bool {
+		return f.Rule == kustomize.RuleStaleName && strings.Contains(f.Message, strconv.Quote(ref.Name.Value))
+	})
 }
 
 // fits reports whether a store has what a pod wants of a reference: all the keys that it picks, or
