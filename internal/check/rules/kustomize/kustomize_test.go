@@ -99,7 +99,7 @@ patches:
 		"a var in a field that is missed": onWeb("\nvars: [{name: APP, objref: {apiVersion: apps/v1, kind: Deployment, name: storefront}}]" + merge("hostname: $(APP) # warning unreplaced-var only in the fields")),
 		"a command of a shell":            onWeb(merge(`containers: [{name: app, args: ["echo $(hostname) $$(LATER)"]}]`)),
 
-		"a manifest among others in a folder": "-- kustomization.yaml --\nresources: [app/web.yaml] # warning unlisted-manifest app/account.yaml\n" +
+		"a manifest among others in a folder": "-- kustomization.yaml --\nresources: [app/web.yaml] # warning unlisted-manifest ServiceAccount\n" +
 			strings.ReplaceAll(web+account, "-- ", "-- app/"),
 		"a manifest that a comment names": onWeb("\n# - account.yaml") + account,
 		"files that are not for a cluster": onWeb("") + strings.Replace(account, "account", "account.example", 1) +
