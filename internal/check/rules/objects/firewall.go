@@ -42,34 +42,33 @@ type firewall struct {
 // firewall gives nil if the target limits nothing, or if the network's own kinds of policy may allow more.
 func (s *scene) firewall(d direction) *firewall {
 	f := &firewall{direction: d, scene: s, policies: map[*kube.Object][]*kube.Object{}}
-	if f.add(s.Objects); len(f.policies) == 0 {
+	for _, policy := range policiesIn(s.Objects) {
+		for _, b := range f.limitedBy(policy) {
+			f.policies[b.owner] = append(f.policies[b.owner], policy)
+		}
+	}
+	if len(f.policies) == 0 || slices.ContainsFunc(otherPolicyKinds, func(kind string) bool { return len(s.Known.OfKind(kind)) > 0 }) {
 		return nil
 	}
-	for _, kind := range []string{"CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy", "GlobalNetworkPolicy", "AdminNetworkPolicy", "ClusterNetworkPolicy"} {
-		if len(s.Known.OfKind(kind)) > 0 {
-			return nil
-		}
-	}
-	f.add(s.others())
-	return f
-}
-
-// add files the policies of a set. Those of other targets only add to the limits that this one sets.
-func (f *firewall) add(set *kube.Set) {
-	for _, policy := range policiesIn(set) {
-		if !f.governs(policy) {
-			continue
-		}
-		for _, b := range f.selectedBy(policy) {
-			if set == f.Objects && f.together(policy, b.owner) || f.policies[b.owner] != nil {
+	// The policies of other targets count for what they allow, and not for the pods that only they limit.
+	for _, policy := range policiesIn(kube.NewSet(s.others(s.Known.OfKind("NetworkPolicy")))) {
+		for _, b := range f.limitedBy(policy) {
+			if f.policies[b.owner] != nil {
 				f.policies[b.owner] = append(f.policies[b.owner], policy)
 			}
 		}
 	}
+	return f
 }
 
-func (s *scene) selectedBy(policy *kube.Object) []bearer {
-	return s.selected(decidable(kube.SelectorOf(policy.Get("spec", "podSelector"))), policy.Namespace())
+var otherPolicyKinds = []string{"CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy", "GlobalNetworkPolicy", "AdminNetworkPolicy", "ClusterNetworkPolicy"}
+
+// limitedBy gives the pods of this target that a policy limits.
+func (f *firewall) limitedBy(policy *kube.Object) []bearer {
+	if !f.governs(policy) {
+		return nil
+	}
+	return f.pods().selected(decidable(kube.SelectorOf(policy.Get("spec", "podSelector"))), policy.Namespace())
 }
 
 // A permit is one rule of a policy.

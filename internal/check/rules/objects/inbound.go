@@ -103,7 +103,7 @@ func (f *firewall) wrongEntry(w way) (p permit, entry *kube.Node, confused bool)
 			if port := e.Get("port"); port != nil && portOf(w.service, port) == w.port && protocolOf(e) == w.at.protocol {
 				return candidate, e, true
 			}
-			if entry == nil && !slices.ContainsFunc(first(f.selectedBy(candidate.policy)), func(b bearer) bool { return declares(b.pod, e) }) {
+			if entry == nil && !slices.ContainsFunc(first(f.limitedBy(candidate.policy)), func(b bearer) bool { return declares(b.pod, e) }) {
 				p, entry = candidate, e
 			}
 		}

@@ -12,7 +12,7 @@ import "github.com/ngxproof/ngxproof/internal/check/rule"
 var Family = rule.Family{Name: "Objects", Rules: []*rule.Rule{
 	invalidYAML, duplicateKey, renderFailed, duplicateObject, serverOwnedField,
 	unknownAPI, removedAPI, deprecatedAPI, noSchema, unknownField, wrongType, invalidField,
-	unmatchedSelector, overlappingSelector, missingService, missingServicePort, missingContainerPort, portConflict, missingObject,
+	unmatchedSelector, overlappingSelector, missingService, missingServicePort, missingContainerPort, duplicatePort, missingObject,
 	policyShutsPort, policyShutsDNS, policyShutsBackend, ineffectivePolicyRule,
 	replicasWithAutoscaler, autoscalerWithoutRequests, budgetBlocksDrain, sharedSingleNodeVolume,
 	mutableImageTag, invalidImage, unsplitCommand, duplicateEnv, unexpandedEnv, wrongUnit, shortGracePeriod,

@@ -97,8 +97,8 @@ func (s *scene) checkProbePorts(owner *kube.Object, container *kube.Node) {
 	}
 }
 
-var portConflict = &rule.Rule{
-	ID:       "port-conflict",
+var duplicatePort = &rule.Rule{
+	ID:       "duplicate-port",
 	Severity: finding.Error,
 	Doc: `Two Services ask for one node port, or two containers of a pod declare one port.
 
@@ -109,8 +109,11 @@ Give each its own.`,
 	Good: nodePortService + edit(nodePortService, "service.yaml", "admin.yaml", "web", "admin", "30080", "30081"),
 	Target: inScene(func(s *scene) {
 		s.checkNodePorts()
+		nginx := instancesOf(s.Pass) // What nginx binds is known, and the subject of port-conflict.
 		for _, b := range s.pods().all {
-			s.checkSharedPorts(b.pod)
+			if nginx[b.owner] == nil {
+				s.checkSharedPorts(b.pod)
+			}
 		}
 	}),
 }

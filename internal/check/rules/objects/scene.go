@@ -20,8 +20,8 @@ import (
 type scene struct {
 	*rule.Pass
 	pods, otherPods func() *index
-	// others holds what other targets deploy, less their variants of this target's objects.
-	others func() *kube.Set
+	// folders has those that the target's objects come from.
+	folders func() map[string]bool
 	// routes has the ports of Services that Ingresses and routes lead to.
 	routes func() []backend
 	// incomplete says that pods and Services may come from what is not rendered, such as an operator.
@@ -32,26 +32,35 @@ type scene struct {
 func inScene(run func(*scene)) func(*rule.Pass) {
 	return func(p *rule.Pass) {
 		s := &scene{Pass: p}
-		s.others = sync.OnceValue(s.findOthers)
+		s.folders = sync.OnceValue(func() map[string]bool { return foldersOf(p.Objects) })
 		s.pods = sync.OnceValue(func() *index { return indexPods(p.Objects) })
-		s.otherPods = sync.OnceValue(func() *index { return indexPods(s.others()) })
+		s.otherPods = sync.OnceValue(func() *index { return indexPods(kube.NewSet(s.others(p.Known.All()))) })
 		s.routes = sync.OnceValue(func() []backend { return backendsOf(p.Objects) })
 		s.incomplete = sync.OnceValue(func() bool { return len(p.Gaps) > 0 || slices.ContainsFunc(p.Objects.All(), mayCreateObjects) })
 		run(s)
 	}
 }
 
-// findOthers takes an object for a variant if this target has one of its name, or one from its folder:
-// another overlay of the same base, or the same chart with other values, is not deployed beside it.
-func (s *scene) findOthers() *kube.Set {
-	folder := func(o *kube.Object) string { return path.Dir(o.Nearest("kind").File) }
-	folders := map[string]bool{}
-	for _, o := range s.Objects.All() {
-		folders[folder(o)] = true
+// others gives those of some known objects that are deployed beside this target's. One is not if this
+// target has one of its name, or one from its folder: it is from another overlay of the same base, or
+// from the same chart with other values.
+func (s *scene) others(known []*kube.Object) (all []*kube.Object) {
+	for _, o := range known {
+		if s.Objects.Find(o.Kind(), o.Namespace(), o.Name()) == nil && !s.folders()[folderOf(o)] {
+			all = append(all, o)
+		}
 	}
-	return kube.NewSet(slices.DeleteFunc(slices.Clone(s.Known.All()), func(o *kube.Object) bool {
-		return folders[folder(o)] || s.Objects.Find(o.Kind(), o.Namespace(), o.Name()) != nil
-	}))
+	return all
+}
+
+func folderOf(o *kube.Object) string { return path.Dir(o.Nearest("kind").File) }
+
+func foldersOf(set *kube.Set) map[string]bool {
+	folders := map[string]bool{}
+	for _, o := range set.All() {
+		folders[folderOf(o)] = true
+	}
+	return folders
 }
 
 // passiveKinds are the custom kinds whose controllers make no pods or Services for a target to refer to.
@@ -70,7 +79,7 @@ func (s *scene) find(kind, namespace, name string) *kube.Object {
 	if o := s.Objects.Find(kind, namespace, name); o != nil {
 		return o
 	}
-	return s.others().Find(kind, namespace, name)
+	return kube.NewSet(s.others(s.Known.Named(kind, name))).Find(kind, namespace, name)
 }
 
 // selected gives the pods that a selector picks: those of this target, or else those of others.

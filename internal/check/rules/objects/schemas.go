@@ -3,6 +3,7 @@ package objects
 import (
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -131,18 +132,29 @@ func reportFaults(class schema.Class) func(*rule.Pass) {
 		checker := newChecker(p)
 		for _, o := range p.Objects.All() {
 			for _, fault := range checker.Check(o, class) {
-				if class == schema.RemovedAPI && asksCluster(p, fault.Pos) {
-					fault.Doubtful, fault.Message = true, fault.Message+", unless the chart picks another when it can ask a cluster"
-				}
-				if (fault.Absence || class == schema.UnknownField) && p.Kind == target.Manifests && isLikePatch(o) {
-					fault.Doubtful, fault.Message = true, fault.Message+", unless this file is a patch"
-				}
-				if r := p.Report(fault.Pos, "%s", fault.Message).In(o).Fix("%s", fault.Fix); fault.Doubtful {
-					r.As(finding.Warning)
+				if class != schema.WrongType || !isUndecodable(o, fault.Pos) {
+					reportFault(p, o, fault)
 				}
 			}
 		}
 	}
+}
+
+func reportFault(p *rule.Pass, o *kube.Object, fault schema.Fault) {
+	if fault.Class == schema.RemovedAPI && asksCluster(p, fault.Pos) {
+		fault.Doubtful, fault.Message = true, fault.Message+", unless the chart picks another when it can ask a cluster"
+	}
+	if (fault.Absence || fault.Class == schema.UnknownField) && p.Kind == target.Manifests && isLikePatch(o) {
+		fault.Doubtful, fault.Message = true, fault.Message+", unless this file is a patch"
+	}
+	if r := p.Report(fault.Pos, "%s", fault.Message).In(o).Fix("%s", fault.Fix); fault.Doubtful {
+		r.As(finding.Warning)
+	}
+}
+
+// isUndecodable reports whether a place holds a value of a Secret that is not base64, which secret-encoding reports.
+func isUndecodable(o *kube.Object, at source.Pos) bool {
+	return o.IsSecret() && slices.ContainsFunc(o.Entries(), func(e kube.Entry) bool { return e.Undecodable && e.Node.Pos == at })
 }
 
 // isLikePatch reports whether a manifest may be a part of an object, for a kustomization that is not in the repository.

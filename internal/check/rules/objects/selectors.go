@@ -79,7 +79,8 @@ func (s *scene) queries() (all []query) {
 	for _, o := range policiesIn(s.Objects) {
 		all = append(all, ask(o, "podSelector", "it neither allows nor denies anything"))
 	}
-	services, otherServices := sync.OnceValue(func() *index { return indexServices(s.Objects) }), sync.OnceValue(func() *index { return indexServices(s.others()) })
+	services := sync.OnceValue(func() *index { return indexServices(s.Objects) })
+	otherServices := sync.OnceValue(func() *index { return indexServices(kube.NewSet(s.others(s.Known.OfKind("Service")))) })
 	for _, o := range slices.Concat(s.Objects.OfKind("PodMonitor"), s.Objects.OfKind("ServiceMonitor")) {
 		q := ask(o, "selector", "nothing is scraped")
 		if q.namespace = monitoredNamespace(o); o.Kind() == "ServiceMonitor" {
