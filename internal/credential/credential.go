@@ -46,11 +46,11 @@ var (
 		`^arn:aws|^projects/[^/]+/secrets/|@azurekeyvault|^@Microsoft\.KeyVault|^\$[\w.-]+:[\w.-]+$|^\$[a-z]+(\.\w+)+$|^-----BEGIN (AGE ENCRYPTED FILE|PGP MESSAGE)`)
 	filePath = lazy(`^(\.{0,2}|~)(/[a-z0-9_.-]+)+/?$|^[\w./-]+\.(pem|key|crt|json|txt|ya?ml|p12|jks|conf)$`)
 	hash     = lazy(`^([^:\s]+:)?(\$(1|2[abxy]?|5|6|y|apr1|argon2\w*|pbkdf2[\w-]*|scrypt)\$|\{S?SHA\d*\}|SCRAM-SHA-\d+\$|pbkdf2_sha\d+\$)`)
-	marker   = lazy(`(?i)change[ _-]?(me|it|this)|replace[ _-]?(me|this|with)|place[ _-]?holder|^(your|insert|enter|put|set)[ _-]|[ _-]here$|xxxx|\*\*\*|\.\.\.|redacted|example(key)?$|^(todo|tbd|fixme)\b`)
+	marker   = lazy(`(?i)change[ _-]?(me|it|this)|replace[ _-]?(me|this|with)|place[ _-]?holder|^your|^(insert|enter|put|set)[ _-]|[ _-]here$|xxxx|\*\*\*|\.\.\.|redacted|example(key)?$|^(todo|tbd|fixme)\b`)
 
 	isSwitch = set(`true false yes no on off null nil none ~ enabled disabled required optional auto`)
 	// isCommon holds the words that examples make their passwords of.
-	isCommon = set(`a abc abcd admin administrator api app bar baz client database db default demo dev dummy empty example fake foo foobar
+	isCommon = set(`a abc abcd admin administrator api app bar baz client config database db default demo dev dummy empty example fake foo foobar
 		grafana guest insecure key keycloak letmein local mariadb minio minioadmin mongo mongodb my mypass mypassword mysecret mysecretpassword
 		mysql pass passwd password postgres postgresql pw pwd qwerty rabbitmq random redis root sample secret secure some string strong
 		super supersecret test testing testpass testpassword token top topsecret unset user username value very`)

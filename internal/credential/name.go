@@ -56,7 +56,7 @@ func RoleOf(name string) Role {
 	case last == "pass", last == "pwd", last == "pw", last == "key" && (isSecretKey(before) || slices.Contains(all, "secret")), last == "secret" && isShared(before):
 		return Private
 	}
-	for _, end := range []string{"password", "passwd", "passphrase", "token", "apikey", "secretkey", "privatekey", "clientsecret", "requirepass", "masterauth"} {
+	for _, end := range []string{"password", "passwd", "passphrase", "token", "accountkey", "apikey", "secretkey", "privatekey", "clientsecret", "requirepass", "masterauth"} {
 		if strings.HasSuffix(last, end) {
 			return Private
 		}

@@ -28,6 +28,9 @@ func (o *Object) Credentials() []Credential {
 	var all []Credential
 	add := func(n *Node, name string, text source.Text, matches []credential.Match) {
 		for _, m := range matches {
+			if o.isNamedAfter(m.Value) {
+				m.Grade = credential.Dummy
+			}
 			c := Credential{Match: m, Node: n, Name: name, Pos: n.Pos}
 			if at := text.Locate(m.Line, 0); !o.IsSecret() && at.Line > 0 && strings.Contains(text.Data, "\n") {
 				c.Pos = at
@@ -53,13 +56,28 @@ func (o *Object) Credentials() []Credential {
 				}
 				if name := parent.Get("name"); n.Key == "value" && name != nil {
 					add(n, name.Value, n.Text(), credential.In(name.Value, n.Value))
-				} else if matches := credential.Scan(n.Value); matches != nil {
+				} else if matches := inField(n); matches != nil {
 					add(n, cmp.Or(n.Key, parent.Key), n.Text(), matches)
 				}
 			}
 		})
 	}
 	return all
+}
+
+// isNamedAfter reports whether a value is a part of the object's name, which is no secret.
+func (o *Object) isNamedAfter(value string) bool { return strings.Contains(o.Name(), value) }
+
+// inField finds the credentials in a field that may be anything, such as the values of a HelmRelease.
+func inField(n *Node) []credential.Match {
+	found := credential.Scan(n.Value)
+	if found == nil && strings.HasSuffix(n.Key, "assword") {
+		found = credential.In(n.Key, n.Value)
+		for i := range found {
+			found[i].Guessed = true
+		}
+	}
+	return found
 }
 
 // secrets finds the credentials in a key of a Secret, where less is needed to take a value for one.
@@ -127,8 +145,11 @@ func (s *Set) SecretValues() []string {
 	var values []string
 	for _, o := range s.All() {
 		for _, c := range o.Credentials() {
-			if o.IsSecret() && slices.Contains(o.Get("data").Fields(), c.Node) {
+			if o.IsSecret() && o.Get("data", c.Name) == c.Node {
 				values = append(values, c.Node.Value)
+			}
+			if o.isNamedAfter(c.Value) {
+				continue
 			}
 			for line := range strings.Lines(c.Value) {
 				if line = strings.TrimSpace(line); !strings.HasPrefix(line, "-----") {

@@ -54,7 +54,8 @@ type loop struct{ prefix, pump string }
 
 func (e *expr) loops(found []loop, prefix []byte) []loop {
 	const variants = 4
-	for n := 0; n < variants && e.loopsOverChoice(); n++ {
+	// The fullest text comes first: a run of bare slashes would never reach a location.
+	for n := variants - 1; n >= 0 && e.loopsOverChoice(); n-- {
 		l := loop{string(prefix), string(e.subs[0].appendSample(nil, n))}
 		if l.pump != "" && !slices.Contains(found, l) {
 			found = append(found, l)

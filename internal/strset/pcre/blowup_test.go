@@ -1,8 +1,17 @@
 package pcre
 
-import "testing"
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
 
-func TestBlowup(t *testing.T) {
+	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
+)
+
+func TestBlowupFindsWhatPCRE2GivesUpOn(t *testing.T) {
+	var script strings.Builder
+	found := 0
 	for pattern, slow := range map[string]bool{
 		`^(a+)+$`:                 true,
 		`^/(\w+/?)*$`:             true,
@@ -23,7 +32,15 @@ func TestBlowup(t *testing.T) {
 		}
 		if subject, got := re.Blowup(); got != slow {
 			t.Errorf("%s: got %t, on %q", pattern, got, subject)
+		} else if got {
+			found++
+			fmt.Fprintf(&script, "\"%s\"\n%s\\=match_limit=1000000\n\n", pattern, strings.ReplaceAll(subject, "\n", `\n`))
 		}
+	}
+	cmd := exec.CommandContext(t.Context(), nginxtest.Program(t, "pcre2test"))
+	cmd.Stdin = strings.NewReader(script.String())
+	if out, err := cmd.Output(); err != nil || strings.Count(string(out), "match limit exceeded") != found {
+		t.Errorf("pcre2test: %v\n%s", err, out)
 	}
 }
 

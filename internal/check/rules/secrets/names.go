@@ -181,7 +181,7 @@ func checkNames(pass *rule.Pass, site tlsSite, offers []*offer) {
 		if o.request != nil {
 			at, object = o.request.Nearest("spec", "dnsNames"), o.request
 		}
-		listed := cmp.Or(strings.Join(o.names[:min(len(o.names), maxListed)], ", "), "no host")
+		listed := cmp.Or(strings.Join(o.names[:min(len(o.names), maxListed)], ", "), "no host, since clients ignore the common name")
 		if len(o.names) > maxListed {
 			listed += " and others"
 		}

@@ -17,6 +17,7 @@ func TestRegexBypassesAccess(t *testing.T) {
 		{"the usual stranger is on the list", `location /a/ { allow 192.0.2.0/24; deny all; PASS; } location ~ \.csv$ { PASS; }`, fault},
 		{"a nested prefix", `location /a/ { location /a/b/ { OFFICE; } } location ~ \.csv$ { }`, fault},
 		{"a password on top of the server's list is lost too", `location /a/ { LOGIN; PASS; } location ~ /export$ { PASS; }`, fault},
+		{"an if guards it", `location /a/ { if ($remote_addr != 10.0.0.1) { return 403; } PASS; } location ~ \.csv$ { PASS; }`, fault},
 		{"only assets get through", `location /admin/ { OFFICE; } location ~* \.(css|js|png)$ { expires 1d; }`, warning},
 		{"a regex written for the folder", `location /admin/ { OFFICE; PASS; } location ~ ^/admin/export/ { PASS; }`, warning},
 		{"a health check is meant", `location /admin/ { OFFICE; PASS; } location ~ ^/admin/health { PASS; }`, clean},
@@ -31,6 +32,27 @@ func TestRegexBypassesAccess(t *testing.T) {
 		{"an unseen include may guard it", `location /a/ { OFFICE; } location ~ \.php$ { include /opt/guard.conf; PHP; }`, clean},
 		{"dotfiles after PHP", `location ~ \.php$ { PHP; } location ~ /\.ht { deny all; }`, clean},
 		{"a ban of a few is no guard", `location /a/ { deny 192.0.2.0/24; } location ~ \.php$ { PHP; }`, clean},
+	})
+}
+
+func TestPrefixBypassesAccess(t *testing.T) {
+	hold(t, prefixBypassesAccess, []variant{
+		{"an exact location", `location /admin/ { LOGIN; PASS; } location = /admin/export { PASS; }`, warning},
+		{"files", `location /admin { OFFICE; } location /admin/files/ { expires 1d; }`, warning},
+		{"the sign-in page is meant", `location /admin/ { LOGIN; PASS; } location /admin/login { PASS; }`, clean},
+		{"opened on purpose", `location /admin/ { OFFICE; PASS; } location /admin/api/ { allow all; PASS; }`, clean},
+		{"an exception to a closed folder", `location /data/ { deny all; } location /data/maps/ { }`, clean},
+		{"another word with the same start", `location /admin { OFFICE; PASS; } location /administration/ { PASS; }`, clean},
+		{"a part of the whole site", `location / { LOGIN; PASS; } location /api/ { PASS; }`, clean},
+	})
+}
+
+func TestIncompleteBasicAuth(t *testing.T) {
+	hold(t, incompleteBasicAuth, []variant{
+		{"a file and no realm", `location / { auth_basic_user_file /etc/nginx/users; PASS; }`, warning},
+		{"the file is inherited", `auth_basic_user_file /etc/nginx/users; location /a/ { auth_basic on; }`, clean},
+		{"each location has its file", `auth_basic on; location / { auth_basic_user_file /etc/nginx/users; }`, clean},
+		{"turned off", `location / { auth_basic off; auth_basic_user_file /etc/nginx/users; }`, clean},
 	})
 }
 

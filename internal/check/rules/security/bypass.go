@@ -12,7 +12,6 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
-	"github.com/ngxproof/ngxproof/internal/nginx/term"
 	"github.com/ngxproof/ngxproof/internal/strset"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
@@ -35,13 +34,17 @@ Write "^~" before the guarded prefix, and nest in it the regexes that it needs. 
     location ~ \.csv$ { proxy_pass http://app:8080; }
 }`,
 	Nginx: probe.Rule(func(pass *rule.Pass, p *probe.Prober) {
-		seen := once{}
+		seen, paths := once{}, overlaps{}
 		for _, pl := range p.Places {
 			if !pl.IsPrefix() && !pl.Is(arg.LocationRegex) || seen[pl.Block.Pos] {
 				continue
 			}
-			if g, ok := barrier(pl); ok {
-				if b := worstBypass(p, pl, g); b.severity != "" && seen.first(pl.Block) {
+			g, ok := barrier(pl)
+			if !ok {
+				g, ok = testedBarrier(p, pl)
+			}
+			if ok {
+				if b := worstBypass(p, paths, pl, g); b.severity != "" && seen.first(pl.Block) {
 					b.report(pass)
 				}
 			}
@@ -68,6 +71,17 @@ func barrier(pl *probe.Place) (guard, bool) {
 	return guard{}, false
 }
 
+// testedBarrier gives the guard of a location that refuses strangers with an if.
+func testedBarrier(p *probe.Prober, pl *probe.Place) (guard, bool) {
+	for statement, cond := range pl.Statements() {
+		if r, ok := statement.(*model.Return); ok && cond != nil && (r.Status == 401 || r.Status == 403) {
+			usual := p.Usual(pl)
+			return guard{at: cond.Directive()}, usual.Verdict == probe.Found && usual.Met(r.Directive()) && !hasAny(cond.Variable, "method", "referer", "agent", "uri")
+		}
+	}
+	return guard{}, false
+}
+
 // A bypass is a request for a path of a guarded location that a regex location admits.
 type bypass struct {
 	guard
@@ -77,7 +91,7 @@ type bypass struct {
 }
 
 func (b bypass) report(pass *rule.Pass) {
-	r := pass.Report(b.guarded.Block.Pos, "%s (%s) wins over %s, so %s is not subject to its %q", b.open, b.open.Block.Pos, b.guarded, b.answer.Path, spell(b.at)).
+	r := pass.Report(b.guarded.Block.Pos, "%s (%s) wins over %s, so %s is not subject to its %q", b.open, b.open.Block.Pos, b.guarded, b.answer.Path, b.guard).
 		As(b.severity).Witness(b.answer.Request, fate(b.answer))
 	if b.guarded.IsPrefix() {
 		r.Fix(`write "location ^~ %s" and nest in it the regexes that it needs, or repeat the guard in the regex location`, b.guarded.Location.Path)
@@ -86,7 +100,7 @@ func (b bypass) report(pass *rule.Pass) {
 	}
 }
 
-func worstBypass(p *probe.Prober, guarded *probe.Place, g guard) (worst bypass) {
+func worstBypass(p *probe.Prober, paths overlaps, guarded *probe.Place, g guard) (worst bypass) {
 	for level := guarded; level.Location != nil && !level.Is(arg.LocationPrefixNoRegex); level = level.Parent {
 		for _, l := range level.Parent.Inner().ByRegex {
 			open := p.PlaceOf(l.Scope)
@@ -96,13 +110,15 @@ func worstBypass(p *probe.Prober, guarded *probe.Place, g guard) (worst bypass) 
 			if _, alsoGuarded := barrier(open); alsoGuarded || isOpenedOnPurpose(open) {
 				continue
 			}
-			for _, path := range contested(p, guarded, open) {
-				b := bypass{guard: g, guarded: guarded, open: open}
-				if b.judge(p, path); b.severity == finding.Error {
-					return b
-				} else if worst.severity == "" {
-					worst = b
-				}
+			contested := paths.contested(p, guarded, open)
+			if contested == "" || worst.severity != "" && isAsset(contested) {
+				continue
+			}
+			b := bypass{guard: g, guarded: guarded, open: open}
+			if b.judge(p, contested); b.severity == finding.Error {
+				return b
+			} else if worst.severity == "" {
+				worst = b
 			}
 		}
 	}
@@ -115,65 +131,15 @@ func isOpenedOnPurpose(pl *probe.Place) bool {
 	})
 }
 
-// samples is how many of a pattern's alternatives are tried.
-const samples = 24
-
-// contested gives paths that a guarded location asks for and a regex location gets: one that is no
-// asset, or else one that is.
-func contested(p *probe.Prober, guarded, open *probe.Place) []string {
-	folder := guarded.Location.Path
-	if re := guarded.Location.Regex; re != nil {
-		if folder, _ = re.Sample(); strings.Contains(folder, "/.") {
-			folder, _ = re.Variant(1) // It has a name before the ending.
-		}
-		folder = "/" + strings.TrimPrefix(folder, "/")
-	}
-	taken := func(path string) bool {
-		return (guarded.Location.Regex == nil || guarded.Location.Regex.Table.Has(path)) && strings.HasPrefix(path, folder) &&
-			open.Location.Regex.Table.Has(path) && eval.Normalize(probe.Target(path), true) == path && p.Locate(open, path) == open && isOwn(guarded, path)
-	}
-	var found []string
-	var last string
-	for n := 0; n < samples && p.Spend(2); n++ {
-		sample, _ := open.Location.Regex.Variant(n)
-		if sample == last && n > 2 {
-			break
-		}
-		last, sample = sample, strings.TrimSuffix(sample, "/")
-		inside := strings.TrimSuffix(folder, "/") + "/"
-		paths := []string{sample, inside + strings.TrimPrefix(sample, "/"), sample + "/x", inside + strings.TrimPrefix(sample, "/") + "/x", folder}
-		if strings.HasPrefix(sample, ".") {
-			paths[1] = inside + "x" + sample
-		}
-		if i := slices.IndexFunc(paths, taken); i >= 0 && !isAsset(paths[i]) {
-			return paths[i : i+1]
-		} else if i >= 0 && found == nil {
-			found = paths[i : i+1]
-		}
-	}
-	return found
-}
-
-// isOwn reports whether no longer prefix would have a path of a location, were there no regex.
-func isOwn(pl *probe.Place, path string) bool {
-	if siblings := pl.Parent.Inner(); pl.IsPrefix() && siblings.Static != nil {
-		arm, _ := siblings.Static.Arm(path)
-		return arm != term.NoArm && siblings.ByStatic[arm].Location == pl.Location && (pl.Inner().Static == nil || !pl.Inner().Static.Has(path))
-	}
-	return true
-}
-
-func isAsset(file string) bool {
-	const types = " .css .js .mjs .map .ico .cur .png .jpg .jpeg .jpe .gif .svg .svgz .webp .avif .bmp .woff .woff2 .ttf .ttc .otf .eot .wasm .webmanifest .htc .swf "
-	return strings.Contains(types, " "+strings.ToLower(path.Ext(file))+" ")
-}
-
 // judge sends the request, and gives the bypass a severity unless it is harmless or meant.
 func (b *bypass) judge(p *probe.Prober, contested string) {
 	// A regex that takes this name in every folder was not written with the guarded one in mind.
 	general := b.open.Location.Regex.Table.Has("/elsewhere/" + path.Base(contested))
 	whole := b.guarded.Location.Path == "/"
-	if whole && (b.closed || !general || isAsset(contested)) || !general && isMeantForAll(b.open.Location.Path) || strings.Contains(contested, "/.") || p.Unseen(b.open) != nil {
+	switch {
+	case whole && (b.closed || !general || isAsset(contested)), strings.Contains(contested, "/."), p.Unseen(b.open) != nil:
+		return
+	case !general && (isMeantForAll(b.open.Location.Path) || b.closed && !b.guarded.IsPrefix()):
 		return
 	}
 	var ok bool

@@ -107,8 +107,8 @@ var exposedDotfiles = &rule.Rule{
 	Doc: `Files such as .git/config and .env would be served.
 
 It is an error if the repository puts such a file there. It is a warning for the root of a PHP application,
-which is usually a checkout and whose backups are served as source, and where another such file is refused.
-For any other root it is a note.
+which is usually a checkout, and where another such file is refused. For any other root it is a note, as it is
+for a backup such as index.php.bak.
 
 Refuse them before any other regex: location ~ /\.(?!well-known/) { deny all; }`,
 	Bad: `-- nginx.conf --
@@ -151,8 +151,12 @@ func checkDotfiles(pass *rule.Pass, p *probe.Prober, pl *probe.Place, m mapping,
 		return
 	}
 	for _, name := range names {
+		kind := "dotfiles"
+		if !strings.HasPrefix(name, ".") {
+			kind, severity = "backups of scripts", finding.Info
+		}
 		if a, ok := m.download(p, pl, m.folder+name); ok && seen.first(root) {
-			pass.Report(root.Pos, "nothing refuses %s, so %q serves dotfiles and backups to anyone", m.uri+name, spell(root)).As(severity).
+			pass.Report(root.Pos, "nothing refuses %s, so %q serves %s to anyone", m.uri+name, spell(root), kind).As(severity).
 				Witness(a.Request, fate(a)).Fix(`add "location ~ /\.(?!well-known/)|\.bak$ { deny all; }" before the other regexes`)
 			return
 		}
@@ -171,7 +175,7 @@ func isRefused(p *probe.Prober, pl *probe.Place, path string) bool {
 
 // isBuildOutput reports whether a folder is named like one that a build or an image fills, and not a checkout.
 func isBuildOutput(folder string) bool {
-	return hasAny(folder, "/nginx/html/", "/dist/", "/build/", "/public/", "/static/", "acme", "certbot", "letsencrypt")
+	return hasAny(folder, "/nginx/html/", "/dev/null/", "/dist/", "/build/", "/public/", "/static/", "acme", "certbot", "letsencrypt")
 }
 
 var exposedStatusPage = &rule.Rule{

@@ -24,6 +24,14 @@ type guard struct {
 	closed bool
 }
 
+// String quotes the guard, but not what an if compares with: that may be a token.
+func (g guard) String() string {
+	if g.at.Name == "if" {
+		return "if"
+	}
+	return spell(g.at)
+}
+
 // strangers are the addresses that a witness may come from. An allow list may well name one of them.
 var strangers = sync.OnceValue(func() []netip.Addr {
 	return []netip.Addr{traffic.DefaultClientIP, netip.MustParseAddr("203.0.113.201"), netip.MustParseAddr("198.51.100.201"), netip.MustParseAddr("198.18.0.201")}

@@ -164,8 +164,8 @@ func leavesSite(a *probe.Answer) bool {
 
 func checkRedirect(pass *rule.Pass, t *tracer, u use, seen once) {
 	for _, in := range t.inputs(u, authority(u.value), 0) {
-		if in.name == "Host" || in.part <= rawTarget && in.captures == nil {
-			continue // A browser sends the host that it was asked for, and a path starts with a slash.
+		if in.name == "Host" || in.name == "X-Forwarded-Proto" || in.part <= rawTarget && in.captures == nil {
+			continue // A browser sends the host that it was asked for, a proxy the scheme, and a path starts with a slash.
 		}
 		if a, ok := inject(t.Prober, u, in, anotherSite, leavesSite); ok && seen.first(u.value.At) {
 			r := pass.Report(u.value.At.Pos, "the client writes %s, and so chooses the site that %q redirects to", in.variable, spell(u.value.At)).

@@ -20,8 +20,8 @@ import (
 // Family lists the rules.
 var Family = rule.Family{Name: "security", Rules: []*rule.Rule{
 	aliasTraversal, proxyTraversal,
-	regexBypassesAccess, returnBypassesAccess, slashesBypassAccess,
-	allowWithoutDeny, accessListReplaced, shadowedAccessRule, satisfyAnyOpen,
+	regexBypassesAccess, prefixBypassesAccess, returnBypassesAccess, slashesBypassAccess,
+	allowWithoutDeny, accessListReplaced, shadowedAccessRule, satisfyAnyOpen, incompleteBasicAuth,
 	spoofableRealIP, accessByClientHeader, spoofableForwardedHeader, spoofableIdentityHeader, hostSpoofing,
 	clientChosenUpstream, responseSplitting, openRedirect,
 	exposedSensitiveFile, exposedDotfiles, exposedStatusPage, executableUploads, uncheckedScriptPath,
