@@ -134,7 +134,7 @@ func (c *call) listenOnIPv6() {
 
 func (c *call) localResolvers() {
 	const name = "NGINX_LOCAL_RESOLVERS"
-	if on, _ := c.exported("NGINX_ENTRYPOINT_LOCAL_RESOLVERS"); on.text != "" && !c.m.predates(catalog.V(1, 24, 0)) {
+	if on, _ := c.exported("NGINX_ENTRYPOINT_LOCAL_RESOLVERS", false); on.text != "" && !c.m.predates(catalog.V(1, 24, 0)) {
 		at := cmp.Or(on.pos, c.pos)
 		c.set(name, variable{valueOf(Variable{Name: name, Word: Word{Pos: at}, Unknown: true}, nil), true})
 	}
@@ -222,7 +222,7 @@ func (c *call) definedVariables() filler {
 	filter, err := regexp.Compile(c.setting("NGINX_ENVSUBST_FILTER", ""))
 	return func(u *use) bool {
 		u.tool = entrypoint
-		u.value, u.set = c.exported(u.name)
+		c.meet(u)
 		if err != nil && u.set {
 			u.value = value{text: standIn(u.name), doubt: unfollowed(c.vars["NGINX_ENVSUBST_FILTER"].pos, "NGINX_ENVSUBST_FILTER is not followed")}
 		}

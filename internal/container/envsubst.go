@@ -150,7 +150,7 @@ func (c *call) envsubst() status {
 		if u.tool = bareEnvsubst; listed != nil {
 			u.tool = listedEnvsubst
 		}
-		u.value, u.set = c.exported(u.name)
+		c.meet(u)
 		return listed == nil || listed[u.name]
 	}))
 	return succeeded

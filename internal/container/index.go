@@ -1,6 +1,7 @@
 package container
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
@@ -31,6 +32,9 @@ type variableIndex struct {
 
 // maxDirectiveLines bounds the lines that are indexed for one directive, whose two ends may come from far apart.
 const maxDirectiveLines = 200
+
+// maxDirectivesOnLine bounds the search in a config that is all on one line.
+const maxDirectivesOnLine = 1000
 
 func (x *variableIndex) build() {
 	if x.lines != nil {
@@ -69,16 +73,20 @@ func (x *variableIndex) noteDefinitions(d *syntax.Directive) {
 	}
 }
 
-// directiveAt gives the directive that a placeholder stands in, or nil.
-func (x *variableIndex) directiveAt(at source.Pos) *syntax.Directive {
+// directiveOf gives the directive that a placeholder stands or stood in, or nil.
+func (x *variableIndex) directiveOf(u use) *syntax.Directive {
 	x.build()
-	var last *syntax.Directive
-	for _, d := range x.lines[lineOf(at)] {
-		if last == nil || strings.Contains(d.Name+strings.Join(d.Args, ""), "$") && (d.Pos.Line < at.Line || d.Pos.Column <= at.Column) {
-			last = d
+	onLine := x.lines[lineOf(u.at)]
+	i := slices.IndexFunc(onLine[:min(len(onLine), maxDirectivesOnLine)], func(d *syntax.Directive) bool {
+		if u.left {
+			return mentions(d, u.written)
 		}
+		return d.Name == u.directive || d.Pos.Line < u.at.Line || x.inTable[d] || u.tool == theShell
+	})
+	if i < 0 {
+		return nil
 	}
-	return last
+	return onLine[i]
 }
 
 func (x *variableIndex) defines(name string) bool {

@@ -97,7 +97,7 @@ func (m *machine) apply(layer Layer) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(layer.Files)) {
 		n := m.supply(name, layer.Files[name], nil)
-		if m.files.find(name, true).node.isFolder() { // COPY puts a file into a folder that is there.
+		if m.files.find(name, true).node.isFolder() || among(path.Base(name), "bin sbin") { // COPY puts a file into a folder that is there.
 			name = path.Join(name, path.Base(cmp.Or(n.Start.File, "file")))
 			n.input.Path = name
 		}

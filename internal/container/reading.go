@@ -47,6 +47,7 @@ func (m *machine) read(s *Started) {
 		r.depend(unfollowed(m.launch.pos, "what the commands after this one change before they reload nginx is not followed"), false)
 	}
 	r.reportVariables()
+	r.reportServedSecrets()
 	if !m.failed {
 		r.reportLostWrites()
 		r.reportModules()
@@ -55,7 +56,10 @@ func (m *machine) read(s *Started) {
 	} else {
 		r.loading = slices.DeleteFunc(r.loading, func(f finding.Finding) bool { return f.Rule == RuleAbsent })
 	}
-	m.findings = append(m.findings, r.loading...)
+	// A Gap says what an include of the image's own cannot show, at a line that says more.
+	m.findings = append(m.findings, slices.DeleteFunc(slices.Clone(r.loading), func(f finding.Finding) bool {
+		return f.Rule == syntax.RuleMissingInclude && len(r.doubts) > 0 && (lineOf(f.Pos) == lineOf(m.spec.Image.Pos) || f.Pos == m.launch.pos)
+	})...)
 	r.soften()
 
 	s.Config, s.Gaps, s.Secrets, s.Inputs, s.explained = r.config, m.gaps(r.doubts, r.made), r.secrets(), r.inputList(), r.explained

@@ -89,7 +89,17 @@ func TestCommands(t *testing.T) {
 		},
 		{
 			name: "an unknown one may fill it with anything", spec: []part{initial(from("registry.example/render:1"), scratch("/out", "")), scratch("/etc/nginx/conf.d", "")},
-			want: []string{"image:1 warning missing-include: conf.d"}, gaps: []string{"image:1"},
+			gaps: []string{"image:1"},
+		},
+		{name: "a loop that retries", spec: []part{in, env("BACKEND=api"), script("for i in 1 2; do if nc -z api 80; then break; fi; done; envsubst '$BACKEND'" + render)}, files: rendered},
+		{name: "BusyBox's echo keeps escapes", spec: []part{from("nginx:alpine"), run(`echo 'gzip on;\n etag off;' > ` + defaultConf)}, want: []string{"run:1 error unknown-directive: "}},
+		{
+			name: "a build may be given arguments", spec: []part{copied("/in/site.in", proxy), run("envsubst '$BACKEND'" + render)},
+			want: []string{"site.in:3 warning unfilled-variable: BACKEND"}, gaps: []string{"run:1"},
+		},
+		{
+			name: "a secret in a served file", spec: []part{mount("/in", "a.js", "key = '$KEY'"), env("secret KEY"), script("envsubst < /in/a.js > /usr/share/nginx/html/a.js")},
+			want: []string{"a.js:1 warning secret-in-config: serves"},
 		},
 		{name: "a script that never ends", spec: []part{copied(defaultConf, site), script("f() { f; f; }; f")}, gaps: []string{"command:1"}},
 		{name: "a value that doubles", spec: []part{copied(defaultConf, site), script("a=x; for i in {1..99}; do a=$a$a; done")}, gaps: []string{"command:1"}},

@@ -124,6 +124,12 @@ func TestMountsAndLayers(t *testing.T) {
 			files: map[string]string{bitnami.main: "listen  9000;"},
 		},
 		{
+			name: "Bitnami fills an empty config folder",
+			spec: []part{from("bitnami/nginx"), readOnly, env("NGINX_HTTPS_PORT_NUMBER=8443"), scratch(bitnamiConf, "conf"),
+				initial(from("bitnami/nginx"), scratch("/all", ""), command("bash", "-ec", ". /opt/bitnami/scripts/libfs.sh\nif ! is_dir_empty /opt/bitnami/nginx/logs; then cp -r /opt/bitnami/nginx/logs /all/logs; fi"))},
+			files: map[string]string{bitnamiConf + "/server_blocks/default-https-server-block.conf": "8443"},
+		},
+		{
 			name:  "a link enables a site of Debian's package",
 			spec:  []part{from("ubuntu"), run("apt-get install nginx"), copied("/etc/nginx/sites-available/a", "server { include proxy_params; }"), run("cd /etc/nginx/sites-enabled; rm default; ln -s ../sites-available/a ."), args("nginx", "-g", "daemon off;")},
 			files: map[string]string{"/etc/nginx/sites-enabled/a": "proxy_params"},
@@ -146,14 +152,14 @@ func TestCustomImages(t *testing.T) {
 		},
 		{
 			name: "it may have more servers", spec: []part{custom, mountFile("/etc/nginx/conf.d/a.conf", site)},
-			want: []string{"image:1 warning missing-include: conf.d"}, gaps: []string{"image:1"},
+			gaps: []string{"image:1"},
 		},
 		{
 			name: "it may set a template's variables", spec: []part{custom, template(proxy)},
 			want: []string{"default.conf.template:3 warning unfilled-variable: BACKEND"}, gaps: []string{"image:1"},
 		},
 		{name: "its main file is replaced", spec: []part{custom, mountFile(officialMain, "events {} http { include mime.types; }")}, gaps: []string{"image:1"}},
-		{name: "its own config is not the stock one", spec: []part{custom, command("nginx")}, want: []string{"command:1 warning missing-include: nginx.conf"}, gaps: []string{"image:1"}},
+		{name: "its own config is not the stock one", spec: []part{custom, command("nginx")}, gaps: []string{"image:1"}},
 	})
 }
 
@@ -190,6 +196,26 @@ func TestInputsTellCopiesFromLiveFiles(t *testing.T) {
 	}
 	if got := s.Config.Files.Origin(defaultConf[1:], 2).String(); got != "default.conf.template:2" {
 		t.Errorf("the second line comes from %s", got)
+	}
+}
+
+func TestUnknownFilesThatTheConfigNamesAreAssets(t *testing.T) {
+	assets := func(secret string) []Gap {
+		s := Start(specOf(mountFile(defaultConf, "server { auth_basic_user_file /auth/users; }"), mountOf(Mount{Unknown: true, Source: secret}, "/auth")))
+		if len(s.Gaps) > 0 || len(s.Assets) != 1 {
+			t.Fatalf("got the gaps %q and %d assets", reasons(s), len(s.Assets))
+		}
+		return s.Assets
+	}
+	if assets("staff")[0].Digest == assets("guests")[0].Digest {
+		t.Error("two Secrets have one digest")
+	}
+}
+
+func TestAGapIsShownOnlyIfTheConfigHasAStandIn(t *testing.T) {
+	withDefault := script(`echo "server { listen ${PORT:-80}; }" > ` + defaultConf)
+	if !Start(specOf(template(proxy), unseenEnv)).Gaps[0].Shown || Start(specOf(withDefault, unseenEnv)).Gaps[0].Shown {
+		t.Error("want a placeholder to show its gap, and a default not to")
 	}
 }
 

@@ -30,6 +30,22 @@ func TestTemplates(t *testing.T) {
 			name: "an unset name that nginx has too fails where nginx has no variables", spec: []part{template("server { listen ${SERVER_PORT}; }")},
 			want: []string{"default.conf.template:1 error unset-variable: SERVER_PORT"},
 		},
+		{
+			name: "a near miss is suspect even beside an unseen source", spec: []part{template(proxy), env("BACKEND_URL=api"), unseenEnv},
+			want: []string{"default.conf.template:3 warning unset-variable: BACKEND_URL"}, gaps: []string{"unseen:1"},
+		},
+		{
+			name: "an unseen source may set a name in lower case", spec: []part{template(`server { set $a 1; return 200 "${a}${tenant}"; }`), unseenEnv},
+			want: []string{"default.conf.template:1 warning unfilled-variable: ENV_TENANT"}, gaps: []string{"unseen:1"},
+		},
+		{
+			name: "an empty credential opens its check", spec: []part{template(`server { if ($http_x_key != "${API_KEY}") { return 403; } }`), env("API_KEY=")},
+			want: []string{"default.conf.template:1 error empty-variable: brings none"},
+		},
+		{
+			name: "a credential in a response", spec: []part{template(`server { add_header Authorization "${API_TOKEN}"; }`), env("API_TOKEN=abc")},
+			want: []string{"default.conf.template:1 error secret-in-config: sends it to clients"},
+		},
 		{name: "a comment needs no variable", spec: []part{template("# ${OLD}\nserver { listen 80; } # $OTHER")}},
 		{name: "a variable that the config defines is not the environment's", spec: []part{template(`server { set $API a; location ~ ^/(?<REST>.*) { return 200 "$API${REST}${uri}"; } }`)}},
 		{name: "an escaped dollar in a regex is text", spec: []part{template(`server { location ~ \$GLOBALS { return 403; } }`)}},

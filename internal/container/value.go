@@ -107,30 +107,52 @@ func (sh *shell) lookUp(name string) (value, bool) {
 	if v, ok := sh.vars[name]; ok {
 		return v.value, true
 	}
-	return sh.unlisted(name)
+	return sh.unlisted(name, isNginxVariable(name) && isBuiltIn(name))
 }
 
-// exported gives a variable as a program sees it.
-func (sh *shell) exported(name string) (value, bool) {
-	if v, ok := sh.vars[name]; ok && (v.exported || sh.unseen == nil) {
-		if !v.exported {
-			return value{}, false
-		}
+// exported gives a variable as a program sees it. forNginx is as for unlisted.
+func (sh *shell) exported(name string, forNginx bool) (value, bool) {
+	v, ok := sh.vars[name]
+	switch {
+	case ok && v.exported:
 		return v.value, true
+	case ok && sh.unseen == nil:
+		return value{}, false
 	}
-	return sh.unlisted(name)
+	return sh.unlisted(name, forNginx)
 }
 
-// unlisted gives a variable that nothing in sight sets, but that the runtime or an unseen source may.
-func (sh *shell) unlisted(name string) (value, bool) {
+// unlisted gives a variable that nothing in sight sets, but that the runtime or an unseen source may. No such
+// source is taken to set one that is meant for nginx.
+func (sh *shell) unlisted(name string, forNginx bool) (value, bool) {
 	switch {
 	case isSetByRuntime(name):
 		why := &doubt{reason: fmt.Sprintf("the value of %s is only known at run time", name), at: sh.m.spec.Image.Pos, on: []string{name}}
 		return value{text: standIn(name), doubt: why}, true
-	case sh.unseen != nil && !isNginxVariable(name):
+	case sh.unseen != nil && !forNginx:
 		return value{text: standIn(name), doubt: sh.unseen}, true
 	}
 	return value{}, false
+}
+
+// meet completes the use of a placeholder with the variable that envsubst finds for it.
+func (sh *shell) meet(u *use) {
+	u.value, u.set = sh.exported(u.name, sh.unseen != nil && u.tool != listedEnvsubst && sh.m.isForNginx(u))
+}
+
+// isForNginx reports whether a placeholder is one of nginx's variables. One in braces is only if nginx has it,
+// or some file names it as a definition would.
+func (m *machine) isForNginx(u *use) bool {
+	if !isNginxVariable(u.name) {
+		return false
+	}
+	if !strings.HasPrefix(u.written, "${") || isBuiltIn(u.name) {
+		return true
+	}
+	return slices.ContainsFunc(m.inputs, func(in *input) bool {
+		m.work += 1 + len(in.File.Data)/bytesPerStep/bytesPerStep
+		return m.work > maxWork || strings.Contains(in.File.Data, "$"+u.name) || strings.Contains(in.File.Data, "<"+u.name+">")
+	})
 }
 
 // isSetByRuntime reports whether a variable is one of those that the image, the shell or the kubelet sets.

@@ -2,11 +2,8 @@ package container
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/source"
@@ -50,16 +47,17 @@ func (r *reading) reportUse(u use, at place, index *variableIndex, again bool) {
 		f, stops = r.operatorFinding(u, index)
 	case u.left:
 		f, stops = r.leftFinding(u, at, index)
-	case u.value.secret:
-		f = newError(RuleSecret, u.at, "the secret value of %s is written to %s, where \"nginx -T\" and anyone who can read the container's files will see it", u.name, at.path)
-		f.Severity, f.Fix = finding.Warning, "let the backend hold the secret, or keep the folder in memory and out of logs and support bundles"
+	case isSensitive(u) && u.value.text != "":
+		f = secretFinding(u, at.path, index.directiveOf(u))
+	case u.value.doubt != nil && u.value.doubt.at == r.spec.UnseenEnv:
+		f = r.unseenFinding(u)
 	case u.value.text == "" && !isSubstituted(u):
 		f, stops = r.blankFinding(u, index)
 	}
 	if f.Rule == "" {
 		return
 	}
-	if f.Rule != RuleSecret && (stops || u.left) {
+	if stops || u.left || f.Rule == RuleUnset && u.value.doubt != nil {
 		r.explained[lineOf(u.at)] = stops || r.explained[lineOf(u.at)]
 	}
 	if f.Rule == RuleUnrendered && f.Severity == finding.Warning {
@@ -75,7 +73,7 @@ func (r *reading) reportUse(u use, at place, index *variableIndex, again bool) {
 }
 
 func (r *reading) operatorFinding(u use, index *variableIndex) (finding.Finding, bool) {
-	if d := index.directiveAt(u.at); d == nil || !strings.Contains(d.Name+strings.Join(d.Args, " "), u.written) {
+	if index.directiveOf(u) == nil {
 		return finding.Finding{}, false
 	}
 	f := newError(RuleOperator, u.at, "%s is written with a default or another operator of the shell, which envsubst does not know: the text stays, and nginx cannot use it", u.name)
@@ -93,8 +91,8 @@ func (r *reading) leftFinding(u use, at place, index *variableIndex) (f finding.
 	if !upper && (!braced || isBuiltIn(u.name) && takesVariables(u.directive)) || !upper && u.tool == noTool && !u.set {
 		return f, false
 	}
-	d := index.directiveAt(u.at)
-	if d == nil || index.defines(u.name) || !mentions(d, u.written) || strings.HasPrefix(d.Name, "perl") {
+	d := index.directiveOf(u)
+	if d == nil || index.defines(u.name) || strings.HasPrefix(d.Name, "perl") {
 		return f, false
 	}
 	effect, stops := "nginx refuses it", true
@@ -137,6 +135,17 @@ func (r *reading) leftCause(u use, at place, effect string) finding.Finding {
 	return f
 }
 
+// unseenFinding judges a variable that only an unseen source can set. A near miss makes it likely that none does.
+func (r *reading) unseenFinding(u use) finding.Finding {
+	meant := nearMiss(u.name, u.environment, r.usedNames())
+	if _, listed := u.environment[u.name]; listed || meant == "" || !isAlike(u.name, meant) {
+		return finding.Finding{}
+	}
+	f := newError(RuleUnset, u.at, "nothing in the repository sets %s, but it sets %s, which the config does not use", u.name, meant)
+	f.Severity, f.Fix = finding.Warning, r.unsetFix(u)
+	return f
+}
+
 // blankFinding judges a placeholder that is replaced by nothing.
 func (r *reading) blankFinding(u use, index *variableIndex) (finding.Finding, bool) {
 	f := newError(RuleEmpty, u.at, "%s is empty (%s), so %s is replaced by nothing", u.name, u.value.pos, u.written)
@@ -149,19 +158,15 @@ func (r *reading) blankFinding(u use, index *variableIndex) (finding.Finding, bo
 		f.Message += ", and nginx refuses the line: " + refusal.Message
 		return f, true
 	}
-	switch d := index.directiveAt(u.at); {
+	switch d := index.directiveOf(u); {
 	case d == nil && u.set: // It stands for directives that may be left out.
 		return finding.Finding{}, false
-	case d != nil && isCredential(u.name) && (d.Name == "if" || index.inTable[d] || strings.HasPrefix(d.Name, "secure_link")):
+	case d != nil && (isCredential(u.name) || strings.HasSuffix(u.name, "_KEY")) && (d.Name == "if" || index.inTable[d] || strings.HasPrefix(d.Name, "secure_link")):
 		f.Message += ", and the check of it passes for a request that brings none"
 	default:
 		f.Severity = finding.Warning
 	}
 	return f, false
-}
-
-func isCredential(name string) bool {
-	return slices.ContainsFunc(strings.Split(strings.ToUpper(name), "_"), func(word string) bool { return among(word, "KEY APIKEY TOKEN SECRET PASSWORD") })
 }
 
 // refusalAt gives the error of a line, if it has one that a variable can cause.
@@ -183,55 +188,4 @@ func (t tool) String() string {
 		return "the shell"
 	}
 	return "envsubst"
-}
-
-// usedNames gives the variables that some file of the config asks for.
-func (r *reading) usedNames() map[string]bool {
-	if r.used == nil {
-		r.used = map[string]bool{}
-		for _, at := range r.sources {
-			for _, u := range at.node.uses {
-				r.used[u.name] = true
-			}
-		}
-	}
-	return r.used
-}
-
-func (r *reading) unsetFix(u use) string {
-	if r.fixes[u.name] == "" {
-		r.fixes[u.name] = adviseOnUnset(u, r.usedNames())
-	}
-	return r.fixes[u.name]
-}
-
-func adviseOnUnset(u use, used map[string]bool) string {
-	if v, ok := u.environment[u.name]; ok && !v.exported {
-		return fmt.Sprintf("export %s, which is only a variable of the shell (%s)", u.name, v.pos)
-	}
-	if u.name == "NGINX_LOCAL_RESOLVERS" {
-		return "set NGINX_ENTRYPOINT_LOCAL_RESOLVERS=1, which makes the image's entrypoint set it from release 1.24 on"
-	}
-	if meant := nearMiss(u.name, u.environment, used); meant != "" {
-		return fmt.Sprintf("set %s, or write ${%s}, which is set (%s) and which the config does not use", u.name, meant, u.environment[meant].pos)
-	}
-	return fmt.Sprintf("set %s in the container's environment", u.name)
-}
-
-// nearMiss gives the unused variable that is spelt most like a name, or that starts or ends with the same word.
-func nearMiss(name string, environment map[string]variable, used map[string]bool) string {
-	const longest = 100 // The distance takes the product of the lengths.
-	best, least := "", len(name)+longest
-	words := strings.Split(strings.ToUpper(name), "_")
-	for _, other := range slices.Sorted(maps.Keys(environment)) {
-		if used[other] || len(other) > longest || len(name) > longest {
-			continue
-		}
-		distance := levenshtein.ComputeDistance(strings.ToUpper(name), strings.ToUpper(other))
-		others := strings.Split(strings.ToUpper(other), "_")
-		if distance < least && (distance <= len(name)/4 || others[0] == words[0] || others[len(others)-1] == words[len(words)-1]) {
-			best, least = other, distance
-		}
-	}
-	return best
 }

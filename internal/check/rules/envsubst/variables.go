@@ -117,10 +117,11 @@ server { listen ${PORT}; }`,
 
 var secretInConfig = &rule.Rule{
 	ID:       container.RuleSecret,
-	Severity: finding.Warning,
-	Doc: `A secret variable is written into the config.
+	Severity: finding.Error,
+	Doc: `A variable from a Secret, or one named as a credential, is written into a generated file.
 
-The file is plain text on the node, and "nginx -T", error messages and support bundles show it.
+It is an error where a directive sends a credential to clients. Elsewhere it is a warning: the config is
+plain text that "nginx -T" and support bundles show, and a file below a root is served.
 
 Let the client or the backend hold the secret. If nginx must, render into a volume in memory.`,
 	Bad: `-- web.yaml --
@@ -140,7 +141,7 @@ kind: ConfigMap
 metadata: {name: web}
 data:
   default.conf.template: |
-    server { location / { proxy_pass http://api; proxy_set_header Authorization "Bearer ${TOKEN}"; } }`,
+    server { location / { proxy_pass http://api; add_header Authorization "Bearer ${TOKEN}"; } }`,
 	Good: `-- web.yaml --
 apiVersion: v1
 kind: Pod
