@@ -84,14 +84,14 @@ func (e *execution) templateFailure(err error, running trace.Place) *failure {
 		at = e.templates[match[1]].Text.Locate(line, 0)
 	}
 	at = cmp.Or(at, e.home(e.chart).at)
-	_, cause, _ := strings.Cut(text, "): ")
+	_, why, _ := strings.Cut(text, "): ")
 	switch {
 	case parsing:
-		return fault(job.RuleFailed, at, "the template does not parse: %s", cause)
+		return fault(job.RuleFailed, at, "the template does not parse: %s", why)
 	case len(e.missing) > 0:
 		return e.incomplete()
 	case strings.HasPrefix(text, "execution error at"): // That is how Helm words required and fail.
-		f := fault(RuleRequired, at, "the chart refuses these values: %s", e.scrub(cause))
+		f := fault(RuleRequired, at, "the chart refuses these values: %s", e.scrub(why))
 		f.Fix = "give it the value that it asks for"
 		return f.unless(e.spec.Guessed)
 	}

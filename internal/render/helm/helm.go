@@ -59,6 +59,8 @@ type run struct {
 	spec   job.Spec
 	env    job.Env
 	result job.Result
+	// reported has the index of each finding that reportOnce made.
+	reported map[cause]int
 	// apiVersions, skipHooks and skipTests are the flags of helm template that only Kustomize gives.
 	apiVersions          []string
 	skipHooks, skipTests bool
@@ -75,7 +77,10 @@ type run struct {
 
 func newRun(repo *source.Repo, spec job.Spec, env job.Env) *run {
 	log.SetOutput(io.Discard) // Helm logs the values that it cannot merge, secret or not.
-	return &run{repo: repo, spec: spec, env: env, homes: map[*common.File]*home{}, used: map[string]bool{}, overrides: map[string]any{}}
+	return &run{
+		repo: repo, spec: spec, env: env,
+		reported: map[cause]int{}, homes: map[*common.File]*home{}, used: map[string]bool{}, overrides: map[string]any{},
+	}
 }
 
 // Render gives the objects of helm template: hooks and tests too, but not the CRDs of crds/.
@@ -151,8 +156,29 @@ func (r *run) finish(err error) *job.Result {
 	return &r.result
 }
 
+// report adds a finding. One with no place, as about --set, is at Chart.yaml.
 func (r *run) report(rule string, severity finding.Severity, at source.Pos, fix, format string, args ...any) {
 	r.result.Findings = append(r.result.Findings, finding.Finding{
 		Rule: rule, Severity: severity, Pos: cmp.Or(at, r.home(r.chart).at), Message: fmt.Sprintf(format, args...), Fix: fix,
 	})
+}
+
+// A cause is a rule at a place.
+type cause struct {
+	rule string
+	at   source.Pos
+}
+
+// reportOnce is report for a line that may show its fault in many objects. It keeps the first, or else an error.
+func (r *run) reportOnce(rule string, severity finding.Severity, at source.Pos, fix, format string, args ...any) {
+	i, seen := r.reported[cause{rule, at}]
+	if seen && (severity != finding.Error || r.result.Findings[i].Severity == finding.Error) {
+		return
+	}
+	r.report(rule, severity, at, fix, format, args...)
+	if last := len(r.result.Findings) - 1; seen {
+		r.result.Findings[i], r.result.Findings = r.result.Findings[last], r.result.Findings[:last]
+	} else {
+		r.reported[cause{rule, at}] = last
+	}
 }

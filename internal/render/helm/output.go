@@ -241,8 +241,8 @@ func (e *execution) headFailure(outputs []*output, err error) *failure {
 			}
 		}
 	}
-	_, cause, _ := strings.Cut(err.Error(), ": ")
-	return fault(kube.RuleYAML, at, "Helm cannot read this manifest: %s", e.scrub(cause))
+	_, why, _ := strings.Cut(err.Error(), ": ")
+	return fault(kube.RuleYAML, at, "Helm cannot read this manifest: %s", e.scrub(why))
 }
 
 // readDefinitions reads the crds/ folders.

@@ -16,7 +16,6 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/render/helm/trace"
 	"github.com/ngxproof/ngxproof/internal/render/helm/values"
-	"github.com/ngxproof/ngxproof/internal/source"
 )
 
 // A landing is a line of output, with the field that it ends up in.
@@ -66,7 +65,7 @@ func (e *execution) judgeLanding(l landing) {
 			e.judgeFormat(l, note)
 		case note.Kind == trace.Collection && (l.field.Is(kube.String) && strings.Contains(l.field.Value, note.Text) && !isList(note.Text) ||
 			l.field.Is(kube.List) && len(note.Value.Children) > 1 || isDirective(l.Text)):
-			e.report(RuleMisprint, finding.Error, note.At, "print it with toYaml, join or range",
+			e.reportOnce(RuleMisprint, finding.Error, note.At, "print it with toYaml, join or range",
 				"%s is a list or a map, so %s gets it in Go's notation, as in [a b] or map[a:b]", note.Value.Path(), l)
 		}
 	}
@@ -80,22 +79,15 @@ func (e *execution) judgeFormat(l landing, note trace.Note) {
 	if note.Text == "<nil>" && l.field.Key != "image" && !isDirective(l.Text) {
 		severity = finding.Warning
 	}
-	e.report(RuleMisprint, severity, note.At, "use %v for a number, and default or required for a value that may be unset",
+	e.reportOnce(RuleMisprint, severity, note.At, "use %v for a number, and default or required for a value that may be unset",
 		"%s gets %q: a value is unset, or printf has the wrong verb for its type", l, note.Text)
 }
 
 func (e *execution) judgeAbsent(l landing, note trace.Note) {
-	if reportedAt(e.result.Findings, RuleUndefined, note.At) {
-		return
-	}
 	if note.Value.Declared(note.Text) == nil || isDirective(l.Text) {
-		e.report(RuleUndefined, finding.Warning, note.At, "set it in values.yaml, or use default or required",
+		e.reportOnce(RuleUndefined, finding.Warning, note.At, "set it in values.yaml, or use default or required",
 			"%s is not set, so nothing is printed in its place in %s", note.Value.PathOf(note.Text), l)
 	}
-}
-
-func reportedAt(findings []finding.Finding, rule string, at source.Pos) bool {
-	return slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Rule == rule && f.Pos == at })
 }
 
 // lacksDependency reports whether a document prints a value that a missing subchart would have given.
@@ -128,14 +120,14 @@ func (e *execution) judgeSpelling(l landing, v *values.Value) {
 	if severity == "" {
 		return
 	} else if v.Sensitive() || l.object.IsSecret() {
-		e.report(RuleMangled, severity, v.At(), "quote it", "YAML reads %s as a %s, so %s gets it spelt otherwise", v.Path(), kind, l)
+		e.reportOnce(RuleMangled, severity, v.At(), "quote it", "YAML reads %s as a %s, so %s gets it spelt otherwise", v.Path(), kind, l)
 		return
 	}
 	where := l.String()
 	if isDirective(l.Text) {
 		where = strings.Fields(l.Text)[0] + " in " + where
 	}
-	e.report(RuleMangled, severity, v.At(), fmt.Sprintf("quote it: %q", written),
+	e.reportOnce(RuleMangled, severity, v.At(), fmt.Sprintf("quote it: %q", written),
 		"YAML reads %s: %s as a %s, so %s gets %s", v.Path(), written, kind, where, printed)
 }
 
@@ -169,8 +161,8 @@ func isQuantity(key string) bool {
 
 // judgeSnippet reports a value that holds nginx directives, and is printed as it is.
 func (e *execution) judgeSnippet(l landing, v *values.Value) {
-	if l.FromValue() && v.At().File != "" && !reportedAt(e.result.Findings, RuleSnippet, v.At()) && isDirective(l.Text) {
-		e.report(RuleSnippet, finding.Info, v.At(), "keep the directives in the template, and let values choose and fill them",
+	if l.FromValue() && v.At().File != "" && isDirective(l.Text) {
+		e.reportOnce(RuleSnippet, finding.Info, v.At(), "keep the directives in the template, and let values choose and fill them",
 			"%s holds raw nginx config, so whoever sets values can add any directive, and no schema checks it", v.Path())
 	}
 }
@@ -187,10 +179,10 @@ func (e *execution) judgeNotes(notes []trace.Note) {
 			if v.Sensitive() {
 				note.Text = "its fallback"
 			}
-			e.report(RuleSwallowed, severity, note.At, "put the default in values.yaml, or test with hasKey or kindIs",
+			e.reportOnce(RuleSwallowed, severity, note.At, "put the default in values.yaml, or test with hasKey or kindIs",
 				"%s is %s, which default takes for unset, so the chart uses %s instead", named(v), cmp.Or(v.Written(), v.Printed()), note.Text)
 		case trace.Truthy:
-			e.report(RuleTruthy, finding.Error, v.At(), "remove the quotes",
+			e.reportOnce(RuleTruthy, finding.Error, v.At(), "remove the quotes",
 				"%s is the string %q, which the condition at %s takes for true", v.Path(), v.Data, note.At)
 		case trace.NoFile:
 			e.judgeFile(note)
@@ -204,7 +196,7 @@ func (e *execution) judgeFile(note trace.Note) {
 			return // It is only empty.
 		}
 	}
-	e.report(RuleNoFile, finding.Error, note.At, "correct the path, which starts at the chart's folder, or take the file out of .helmignore",
+	e.reportOnce(RuleNoFile, finding.Error, note.At, "correct the path, which starts at the chart's folder, or take the file out of .helmignore",
 		"the chart has no file %q, so this prints nothing: .Files sees neither templates/ nor what .helmignore lists", note.Text)
 }
 

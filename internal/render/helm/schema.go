@@ -98,8 +98,8 @@ func (e *execution) violations(err *jsonschema.ValidationError, root *values.Val
 	v := descend(root, err.InstanceLocation)
 	switch k := err.ErrorKind.(type) {
 	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
-		for _, cause := range err.Causes {
-			faults = append(faults, e.violations(cause, root, schema)...)
+		for _, inner := range err.Causes {
+			faults = append(faults, e.violations(inner, root, schema)...)
 		}
 	case *kind.AdditionalProperties:
 		for _, key := range k.Properties {

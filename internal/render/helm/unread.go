@@ -152,7 +152,7 @@ func (e *execution) reportUnread(layer *values.Layer, l level, field *kube.Node)
 	inDefaults := layer.Kind == values.Defaults || l.value.Child(field.Key).Default() != nil
 	if meant != "" && layer.Kind == values.Defaults && l.value.Declared(meant) == nil {
 		if at := l.below(meant)[0].At; at.File != "" {
-			e.report(RuleUndefined, finding.Error, at, "write "+field.Key+", or rename the key",
+			e.reportOnce(RuleUndefined, finding.Error, at, "write "+field.Key+", or rename the key",
 				"the template reads %s, which is not set, while nothing reads %s (%s)", l.pathOf(meant), name, field.Pos)
 		}
 	}

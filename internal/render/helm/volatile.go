@@ -7,13 +7,11 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
-	"github.com/ngxproof/ngxproof/internal/source"
 )
 
 // markVolatile marks the fields that are otherwise in a render with other random answers, and reports the
 // calls behind them. Other is empty if that render failed.
 func (e *execution) markVolatile(outputs []*output, other map[string]string) {
-	reported := map[source.Pos]bool{}
 	for _, o := range outputs {
 		text, rendered := other[o.file.Name]
 		draws := slices.DeleteFunc(slices.Clone(e.draws), func(d draw) bool { return d.Template != o.file.Name })
@@ -24,8 +22,7 @@ func (e *execution) markVolatile(outputs []*output, other map[string]string) {
 		for _, d := range draws {
 			// A template that is included for its checksum reports its draws itself.
 			local := d.At.File == o.file.Text.Start.File || strings.HasPrefix(path.Base(d.At.File), "_") || !strings.Contains(d.At.File, "templates/")
-			if changed != nil && d.Own && local && !reported[d.At] {
-				reported[d.At] = true
+			if changed != nil && d.Own && local {
 				e.reportUnstable(d, changed)
 			}
 		}
@@ -75,14 +72,14 @@ func (e *execution) reportUnstable(d draw, changed *kube.Object) {
 	switch {
 	case d.function == "keys" || d.function == "values":
 		if !strings.Contains(d.Code, "sortAlpha") {
-			e.report(RuleUnstable, finding.Warning, d.At, "add sortAlpha, or range over the map itself",
+			e.reportOnce(RuleUnstable, finding.Warning, d.At, "add sortAlpha, or range over the map itself",
 				"%s gives a map's entries in no fixed order, so %s differs from one render to the next", d.function, changed.ID())
 		}
 	case e.lookups[d.Template]:
-		e.report(RuleUnstable, finding.Info, d.At, "take the value from an existing Secret",
+		e.reportOnce(RuleUnstable, finding.Info, d.At, "take the value from an existing Secret",
 			"%s gives a new value wherever lookup sees no cluster, as under Argo CD, so %s then differs in each render", d.function, changed.ID())
 	default:
-		e.report(RuleUnstable, finding.Warning, d.At, "take the value from the values or from an existing Secret; to roll pods, use a checksum of their config",
+		e.reportOnce(RuleUnstable, finding.Warning, d.At, "take the value from the values or from an existing Secret; to roll pods, use a checksum of their config",
 			"%s gives a new value in each render, so every upgrade changes %s", d.function, changed.ID())
 	}
 }

@@ -37,11 +37,27 @@ func (t *Tracer) explain(f *frame, result any) []Line {
 		}
 	}
 	lines := align(strings.Split(text, "\n"), sources, scalars)
-	for i := range lines {
+	for i, line := range lines {
+		if parsed, ok := t.parsed[gist(line.Text)]; ok && line.At.File == "" && f.site.calls("toYaml") {
+			lines[i] = parsed.moved(line.Text)
+		}
 		f.site.adopt(&lines[i])
 	}
 	lines[0].Notes = append(lines[0].Notes, f.misprints(result)...)
 	return lines
+}
+
+// keepParsed notes the lines that an action turned into data, which toYaml may print again later.
+func (t *Tracer) keepParsed(f *frame) {
+	lines := slices.Clip(f.finish())
+	for _, in := range f.inputs {
+		lines = append(lines, in.lines()...)
+	}
+	for _, line := range lines {
+		if line.rank > foreign {
+			t.parsed[gist(line.Text)] = line
+		}
+	}
 }
 
 func joined(lines []Line) string {

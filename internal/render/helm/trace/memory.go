@@ -19,12 +19,14 @@ type memory struct {
 	clock   int
 	// made has the strings that actions computed and kept.
 	made map[string][]Line
+	// parsed has the lines that fromYaml was given, by their gist.
+	parsed map[string]Line
 }
 
 func newMemory(root *values.Value) memory {
 	m := memory{
 		maps: map[uintptr]*values.Value{}, scalars: map[any][]*values.Value{},
-		touched: map[*values.Value]int{}, made: map[string][]Line{},
+		touched: map[*values.Value]int{}, made: map[string][]Line{}, parsed: map[string]Line{},
 	}
 	root.Walk(func(v *values.Value) {
 		if values.IsScalar(v.Data) {

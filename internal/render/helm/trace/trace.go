@@ -153,6 +153,9 @@ func (t *Tracer) end(_ int, result any) any {
 	if f.site.file.Standing == gotpl.Own {
 		t.Notes = append(t.Notes, f.doubts(result)...)
 	}
+	if f.site.calls("fromYaml", "fromYamlArray") {
+		t.keepParsed(f)
+	}
 	switch text, isText := result.(string); {
 	case f.site.role == printing:
 		t.top().print(f.site, t.explain(f, result))

@@ -168,8 +168,12 @@ func (s *scope) tpl(given, dot set, command *parse.CommandNode) {
 			s.record(&s.Tpls, command, t.key)
 		}
 	}
-	if s.inline {
-		dot.readWhole()
+	for _, t := range dot {
+		if s.inlineValues || s.inline && t.kind == value {
+			set{t}.readWhole()
+		} else if s.inline && t.kind == made {
+			slices.DeleteFunc(t.field(Any), func(t thing) bool { return t.kind == top }).readWhole()
+		}
 	}
 	for _, f := range s.texts {
 		s.include(f.Name, dot)

@@ -132,8 +132,9 @@ func Analyse(charts []*Chart, texts []*gotpl.File) *Result {
 type analysis struct {
 	Result
 	texts []*gotpl.File
-	// inline says that a template has a string constant with an action in it, which tpl could be given too.
-	inline bool
+	// inline says that a template has a string constant with an action in it, which tpl could be given too,
+	// and inlineValues that one names .Values. Such constants are pieces, and are not followed.
+	inline, inlineValues bool
 	// defines has every definition of a name: which of them wins does not matter.
 	defines map[string][]definition
 	// done has the calls that were followed, by name and argument, and called the lines in Tpls and Lookups.

@@ -148,7 +148,9 @@ func (s *scope) operand(n parse.Node) set {
 	case *parse.PipeNode:
 		return s.pipe(n)
 	case *parse.StringNode:
-		s.inline = s.inline || strings.Contains(n.Text, "{{") && strings.Contains(n.Text, ".")
+		if strings.Contains(n.Text, "{{") && strings.Contains(n.Text, ".") {
+			s.inline, s.inlineValues = true, s.inlineValues || strings.Contains(n.Text, ".Values")
+		}
 		return set{{kind: text, text: n.Text}}
 	case *parse.IdentifierNode:
 		return s.call(n.Ident, nil, &parse.CommandNode{Pos: n.Pos})
