@@ -79,7 +79,7 @@ func (r *run) mergeFailure(err error) *failure {
 func (e *execution) templateFailure(err error, running trace.Place) *failure {
 	text, at := err.Error(), running.At
 	parsing := strings.HasPrefix(text, "parse error")
-	if match := regexp.MustCompile(`([^\s(]+):(\d+)`).FindStringSubmatch(text); match != nil && (parsing || at.File == "") && e.templates[match[1]] != nil {
+	if match := regexp.MustCompile(`([^\s(:]+):(\d+)`).FindStringSubmatch(text); match != nil && (parsing || at.File == "") && e.templates[match[1]] != nil {
 		line, _ := strconv.Atoi(match[2]) // Too many digits give the last line.
 		at = e.templates[match[1]].Text.Locate(line, 0)
 	}
@@ -95,9 +95,38 @@ func (e *execution) templateFailure(err error, running trace.Place) *failure {
 		f.Fix = "give it the value that it asks for"
 		return f.unless(e.spec.Guessed)
 	}
-	f := fault(job.RuleFailed, at, "the template fails: %s", e.scrub(lastCause(text)))
+	why = e.scrub(lastCause(text))
+	if field, name := e.reshaped(running.Code); field != nil {
+		return fault(job.RuleFailed, field.Pos, "%s has another shape than in values.yaml, and the template fails at %s: %s", name, at, why)
+	}
+	f := fault(job.RuleFailed, at, "the template fails: %s", why)
 	lacking := regexp.MustCompile(`nil pointer|of (untyped )?nil|invalid value; expected|got interface \{\}`).MatchString(text)
 	return f.unless(e.spec.Guessed && lacking && e.expectsMore(text))
+}
+
+// reshaped finds a value that some code names, and that a values file gives another shape than its default
+// has: text for a list, say, or null for a map.
+func (e *execution) reshaped(code string) (field *kube.Node, name string) {
+	var visit func(given, normal *kube.Node, path string)
+	visit = func(given, normal *kube.Node, path string) {
+		for _, child := range given.Fields() {
+			usual, below := normal.Get(child.Key), path+"."+child.Key
+			if usual != nil && usual.Type != child.Type && (usual.Type >= kube.List || child.Type >= kube.List) && strings.Contains(code, ".Values"+below) {
+				field, name = child, below[1:]
+			}
+			visit(child, usual, below)
+		}
+	}
+	if defaults := e.parts[0].defaults; defaults != nil && len(defaults.Documents) > 0 {
+		for _, l := range e.layers {
+			for _, document := range l.Documents {
+				if l.Kind == values.Override {
+					visit(document, defaults.Documents[0], "")
+				}
+			}
+		}
+	}
+	return field, name
 }
 
 // incomplete is the failure of a chart that needs a dependency which is missing.
@@ -128,7 +157,9 @@ const shortestSecret = 4
 func (e *execution) scrub(message string) string {
 	e.values.Walk(func(v *values.Value) {
 		if text, ok := v.Data.(string); ok && len(text) >= shortestSecret && strings.Contains(message, text) && v.Sensitive() {
-			message = strings.ReplaceAll(message, text, hidden)
+			if word, err := regexp.Compile(`(^|\W)` + regexp.QuoteMeta(text) + `($|\W)`); err == nil {
+				message = word.ReplaceAllString(message, "${1}"+hidden+"$2")
+			}
 		}
 	})
 	return strings.Join(strings.Fields(message), " ")

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"strings"
 	"sync"
@@ -20,21 +21,23 @@ var (
 	quoted = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"[^"]*("|$)|(^|\s)'[^']*('|$)`) })
 )
 
-// judgeLayout gives the mistakes of white space in a document: lines that a trim marker joined, and lines
+// judgeLayout gives the mistakes of white space in a document, by line: lines that a trim marker joined, and lines
 // that are indented too little.
-func (e *execution) judgeLayout(d *document) (findings []finding.Finding) {
+func (d *document) judgeLayout() map[int][]finding.Finding {
 	var previous trace.Line
-	for _, line := range d.lines {
+	findings := map[int][]finding.Finding{}
+	for i, line := range d.lines {
 		if strings.TrimSpace(line.Text) == "" {
 			continue
 		}
 		for _, note := range line.Notes {
 			if note.Kind == trace.Joined {
-				findings = append(findings, judgeJoint(note)...)
+				findings[i+1] = append(findings[i+1], judgeJoint(note)...)
 			}
 		}
-		findings, previous = append(findings, judgeIndent(previous, line)...), line
+		findings[i+1], previous = append(findings[i+1], judgeIndent(previous, line)...), line
 	}
+	maps.DeleteFunc(findings, func(_ int, found []finding.Finding) bool { return found == nil })
 	return findings
 }
 

@@ -1,8 +1,6 @@
 package helm
 
 import (
-	"cmp"
-	"encoding/base64"
 	"maps"
 	"path"
 	"slices"
@@ -102,14 +100,18 @@ func (e *execution) readObjects(outputs []*output, tracer *trace.Tracer) error {
 			if e.lacksDependency(d) {
 				return e.incomplete()
 			}
-			causes := e.judgeLayout(d)
+			causes := d.judgeLayout()
 			var findings []finding.Finding
 			if d.objects, findings = parse(d.text); len(findings) > 0 {
 				if f := e.explainYAML(o, d, findings, causes); f != nil && broken == nil {
 					broken = f
 				}
 			}
-			e.result.Findings = append(e.result.Findings, causes...)
+			for _, number := range slices.Sorted(maps.Keys(causes)) {
+				for _, f := range causes[number] {
+					e.reportOnce(f.Rule, f.Severity, f.Pos, f.Fix, "%s", f.Message)
+				}
+			}
 			origins := d.origins()
 			for _, object := range d.objects {
 				object.DefaultNamespace = e.spec.Namespace
@@ -125,8 +127,8 @@ func (e *execution) readObjects(outputs []*output, tracer *trace.Tracer) error {
 }
 
 // explainYAML reports the faults of reading a document, and gives the one that keeps Helm from reading it.
-// Causes are the mistakes of layout in it, which are the likely reason.
-func (e *execution) explainYAML(o *output, d *document, findings, causes []finding.Finding) *failure {
+// Causes are its mistakes of layout: one next to that fault is its reason, and is taken out.
+func (e *execution) explainYAML(o *output, d *document, findings []finding.Finding, causes map[int][]finding.Finding) *failure {
 	if roots, _ := kube.Documents(source.Text{Data: d.text + "\n"}); len(roots) > 0 || findings[0].Rule != kube.RuleYAML {
 		_, findings = kube.Parse(d.origins()) // Their messages name lines.
 		for _, f := range findings {
@@ -138,9 +140,15 @@ func (e *execution) explainYAML(o *output, d *document, findings, causes []findi
 	}
 	f, line := &failure{findings[0]}, d.line(findings[0].Line)
 	f.Pos, f.Message = line.At, "the output of "+path.Base(o.file.Name)+" is "+f.Message
+	near := findings[0].Line
+	for near > 0 && causes[near] == nil && (findings[0].Line-near < 2 || d.line(near).Via != nil) {
+		near--
+	}
 	switch previous := d.line(findings[0].Line - 2); {
-	case len(causes) > 0:
-		f.Pos, f.Fix = causes[0].Pos, causes[0].Fix
+	case causes[near] != nil:
+		reason := causes[near][0]
+		f.Pos, f.Fix, f.Message = reason.Pos, reason.Fix, reason.Message+"; "+f.Message
+		delete(causes, near)
 	case line.Via != nil && line.Via.Own && (line.FromValue() || previous.Via != line.Via):
 		f.Pos, f.Fix = line.Via.At, "indent what the action prints to fit its place, with nindent"
 	}
@@ -149,112 +157,4 @@ func (e *execution) explainYAML(o *output, d *document, findings, causes []findi
 		e.result.Findings = append(e.result.Findings, f.Finding)
 	}
 	return f
-}
-
-// place turns the lines of the document into their origins.
-func (d *document) place(object *kube.Object, origins source.Text, tracer *trace.Tracer) {
-	secrets := map[*kube.Node]source.Pos{}
-	if object.IsSecret() {
-		for _, entry := range object.Entries() {
-			secrets[entry.Node] = sourceOfSecret(d.line(entry.Node.Pos.Line))
-		}
-	}
-	object.Walk(func(n *kube.Node) {
-		n.Pos = cmp.Or(secrets[n], origins.Locate(n.Pos.Line, n.Pos.Column))
-		if n.Start == (source.Pos{}) && n.Lines == nil {
-			n.Lines = linesOf(tracer, n.Value)
-			return
-		}
-		text := n.Text()
-		n.Start, n.Lines = source.Pos{}, nil
-		for i := range strings.Count(strings.TrimSuffix(n.Value, "\n"), "\n") + 1 {
-			at := text.Locate(i+1, 1)
-			n.Lines = append(n.Lines, origins.Locate(at.Line, at.Column))
-		}
-	})
-}
-
-// linesOf gives the origins of a text of several lines that the output has in one: quoted, or in base64.
-func linesOf(tracer *trace.Tracer, text string) (origins []source.Pos) {
-	if !strings.Contains(text, "\n") {
-		decoded, err := base64.StdEncoding.DecodeString(text)
-		if text = string(decoded); err != nil || !strings.Contains(text, "\n") {
-			return nil
-		}
-	}
-	for _, line := range tracer.Origins(text) {
-		if line.At.File == "" {
-			return nil
-		}
-		origins = append(origins, line.At)
-	}
-	return origins
-}
-
-// sourceOfSecret gives the values line that a value of a Secret was made from, or nothing. Of several, as
-// in a URL, that is the one whose key says that it is the secret.
-func sourceOfSecret(line trace.Line) source.Pos {
-	for _, v := range line.Values {
-		if len(line.Values) == 1 || v.Sensitive() {
-			return v.At()
-		}
-	}
-	return source.Pos{}
-}
-
-// sortObjects gives the result its objects, in Helm's order.
-func (e *execution) sortObjects(outputs []*output) error {
-	texts, objects := map[string]string{}, map[[2]string][][]*kube.Object{}
-	for _, o := range outputs {
-		texts[o.file.Name] = o.text
-		for _, d := range o.documents {
-			key := [2]string{o.file.Name, d.text}
-			objects[key] = append(objects[key], d.objects)
-		}
-	}
-	hooks, manifests, err := releaseutil.SortManifests(texts, nil, releaseutil.InstallOrder)
-	if err != nil {
-		return e.headFailure(outputs, err)
-	}
-	for _, hook := range hooks {
-		if !e.skipHooks && (!e.skipTests || !slices.Contains(hook.Events, "test")) {
-			manifests = append(manifests, releaseutil.Manifest{Name: hook.Path, Content: hook.Manifest})
-		}
-	}
-	for _, m := range manifests {
-		key := [2]string{m.Name, m.Content}
-		e.result.Objects, objects[key] = append(e.result.Objects, objects[key][0]...), objects[key][1:]
-	}
-	return nil
-}
-
-// headFailure places Helm's refusal of a manifest whose YAML is sound, but whose kind, name or annotations
-// are not text.
-func (e *execution) headFailure(outputs []*output, err error) *failure {
-	at := e.home(e.chart).at
-	for _, o := range outputs {
-		for _, d := range slices.Backward(o.documents) {
-			if _, _, err := releaseutil.SortManifests(map[string]string{"": d.text}, nil, nil); err != nil {
-				if at = d.line(1).At; len(d.objects) > 0 {
-					at = d.objects[0].Nearest("metadata", "annotations")
-				}
-			}
-		}
-	}
-	_, why, _ := strings.Cut(err.Error(), ": ")
-	return fault(kube.RuleYAML, at, "Helm cannot read this manifest: %s", e.scrub(why))
-}
-
-// readDefinitions reads the crds/ folders.
-func (e *execution) readDefinitions() {
-	for _, p := range e.parts {
-		for _, f := range p.Files {
-			if strings.HasPrefix(f.Name, "crds/") && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(f.Name))) {
-				objects, findings := kube.Parse(p.text(f))
-				if e.result.Definitions = append(e.result.Definitions, objects...); p.standing == ownChart {
-					e.result.Findings = append(e.result.Findings, findings...)
-				}
-			}
-		}
-	}
 }

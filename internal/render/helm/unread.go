@@ -100,12 +100,14 @@ type level struct {
 	keys  []*usage.Key
 	value *values.Value
 	above *level
+	// blurred says that the keys are only those which templates name outright.
+	blurred bool
 }
 
 func (l level) below(name string) (keys []*usage.Key) {
 	for _, k := range l.keys {
 		for _, child := range []*usage.Key{k.Children[name], k.Children[usage.Any]} {
-			if child != nil && !slices.Contains(keys, child) {
+			if child != nil && !slices.Contains(keys, child) && (child.Name != usage.Any || !k.Blurred()) {
 				keys = append(keys, child)
 			}
 		}
@@ -131,16 +133,17 @@ func (l level) pathOf(name string) string {
 
 // judgeKeys reports the highest keys of a level and below it that nothing reads.
 func (e *execution) judgeKeys(layer *values.Layer, l level) {
-	if slices.ContainsFunc(l.keys, func(k *usage.Key) bool { return k.Whole }) {
+	if slices.ContainsFunc(l.keys, func(k *usage.Key) bool { return k.Whole && !k.Blurred() }) {
 		return
 	}
+	l.blurred = l.blurred || slices.ContainsFunc(l.keys, (*usage.Key).Blurred)
 	for i, child := range l.node.Children {
 		name := child.Key
 		if l.node.Is(kube.List) {
 			name = strconv.Itoa(i)
 		}
 		if keys := l.below(name); keys != nil {
-			e.judgeKeys(layer, level{child, l.pathOf(name), keys, l.value.Child(name), &l})
+			e.judgeKeys(layer, level{child, l.pathOf(name), keys, l.value.Child(name), &l, l.blurred})
 		} else if l.node.Is(kube.Map) && !layer.Anchors(child) && !child.Is(kube.Null) {
 			e.reportUnread(layer, l, child)
 		}
@@ -150,7 +153,7 @@ func (e *execution) judgeKeys(layer *values.Layer, l level) {
 func (e *execution) reportUnread(layer *values.Layer, l level, field *kube.Node) {
 	name, meant := l.pathOf(field.Key), nearMiss(field.Key, l.names())
 	inDefaults := layer.Kind == values.Defaults || l.value.Child(field.Key).Default() != nil
-	if meant != "" && layer.Kind == values.Defaults && l.value.Declared(meant) == nil {
+	if meant != "" && layer.Kind == values.Defaults && !l.blurred && l.value.Declared(meant) == nil {
 		if at := l.below(meant)[0].At; at.File != "" {
 			e.reportOnce(RuleUndefined, finding.Error, at, "write "+field.Key+", or rename the key",
 				"the template reads %s, which is not set, while nothing reads %s (%s)", l.pathOf(meant), name, field.Pos)
@@ -159,12 +162,16 @@ func (e *execution) reportUnread(layer *values.Layer, l level, field *kube.Node)
 	if layer.Kind == values.Flag {
 		name = "--set " + name
 	}
-	if meant != "" && l.node.Field(meant) == nil {
+	if meant != "" && (l.node.Field(meant) == nil || fold(meant) == fold(field.Key)) {
 		meant = l.pathOf(meant)
 	} else {
 		meant = l.misplaced(field)
 	}
 	switch {
+	case l.blurred:
+		if meant != "" && !inDefaults {
+			e.report(RuleUnread, finding.Warning, field.Pos, "write "+meant, "no template names %s, so it likely has no effect: the chart reads %s", name, meant)
+		}
 	case layer.Kind == values.Defaults:
 		e.report(RuleUnread, finding.Info, field.Pos, "remove it, or use it in a template", "no template reads %s", name)
 	case meant != "" && !inDefaults:

@@ -8,6 +8,7 @@ package trace
 
 import (
 	"iter"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -27,6 +28,8 @@ type Tracer struct {
 	current string
 	// stack has the template, and then each action that has begun and not ended.
 	stack []*frame
+	// looping is a range that has its subject, and has done nothing with it yet.
+	looping *frame
 	memory
 	// files has the charts' other files by their content, and read those that a template took.
 	files map[string]*gotpl.File
@@ -91,8 +94,9 @@ type Place struct {
 // Running gives the action that is running, or that was when the render failed.
 func (t *Tracer) Running() Place {
 	p := Place{Template: t.current}
-	for _, f := range t.stack {
-		if s := f.site; s != nil {
+	for _, f := range append(slices.Clip(t.stack), t.looping) {
+		if f != nil && f.site != nil {
+			s := f.site
 			if p.Code = s.code; s.file.Standing != gotpl.Packaged || p.At.File == "" {
 				p.At, p.Own = s.at, s.file.Standing == gotpl.Own
 			}
@@ -133,7 +137,7 @@ func (t *Tracer) file(name string) string {
 
 func (t *Tracer) text(id int) string {
 	s := t.sites[id]
-	s.ran = true
+	s.ran, t.looping = true, nil
 	t.top().print(s, s.lines())
 	return s.text
 }
@@ -143,13 +147,13 @@ func (t *Tracer) begin(id int, roots ...any) int {
 	for _, r := range f.site.reads {
 		f.inputs = append(f.inputs, t.follow(roots[r.root], r))
 	}
-	t.stack = append(t.stack, f)
+	t.stack, t.looping = append(t.stack, f), nil
 	return id
 }
 
 func (t *Tracer) end(_ int, result any) any {
 	f := t.top()
-	t.stack = t.stack[:len(t.stack)-1]
+	t.stack, t.looping = t.stack[:len(t.stack)-1], nil
 	if f.site.file.Standing == gotpl.Own {
 		t.Notes = append(t.Notes, f.doubts(result)...)
 	}
@@ -160,7 +164,7 @@ func (t *Tracer) end(_ int, result any) any {
 	case f.site.role == printing:
 		t.top().print(f.site, t.explain(f, result))
 	case f.site.role == ranging:
-		f.site.items = t.itemsOf(f, result)
+		f.site.items, t.looping = t.itemsOf(f, result), f
 	case f.site.role == binding && isText && text != "" && !f.site.bare:
 		t.made[text] = t.explain(f, result)
 	}

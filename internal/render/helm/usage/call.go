@@ -3,6 +3,7 @@ package usage
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"text/template/parse"
@@ -16,8 +17,14 @@ func (s *scope) call(name string, args []set, command *parse.CommandNode) set {
 	case "dict":
 		return dictOf(args)
 	case "list", "tuple":
-		return newDict(map[string]set{Any: union(args...)})
-	case "default", "coalesce", "required", "ternary", "and", "or", "deepCopy", "mustDeepCopy", "concat", "compact", "uniq", "rest", "initial", "reverse":
+		items := map[string]set{}
+		for i, item := range args {
+			items[strconv.Itoa(i)] = item
+		}
+		return newDict(items)
+	case "concat", "rest", "initial", "reverse":
+		return listOf(union(args...).field(Any))
+	case "default", "coalesce", "required", "ternary", "and", "or", "deepCopy", "mustDeepCopy":
 		return union(args...)
 	case "not", "empty", "kindIs", "kindOf", "typeIs", "typeOf":
 		return unknown
@@ -49,7 +56,7 @@ func (s *scope) callWithSubject(name string, args []set, command *parse.CommandN
 	case "dig":
 		return union(indexAll(last, args[:len(args)-2]), args[len(args)-2])
 	case "pluck":
-		return newDict(map[string]set{Any: union(rest...).index(first)})
+		return listOf(union(rest...).index(first))
 	case "pick":
 		fields := map[string]set{}
 		for _, key := range union(rest...).names() {
@@ -61,7 +68,7 @@ func (s *scope) callWithSubject(name string, args []set, command *parse.CommandN
 		consume(rest)
 		return first
 	case "append", "mustAppend", "prepend", "mustPrepend":
-		return union(first, newDict(map[string]set{Any: last}))
+		return listOf(union(first.field(Any), last))
 	case "set":
 		rest[0].readWhole()
 		return store(first, rest[0].names(), last)
@@ -77,6 +84,8 @@ func (s *scope) callWithSubject(name string, args []set, command *parse.CommandN
 	}
 	return consume(args)
 }
+
+func listOf(items set) set { return newDict(map[string]set{Any: items}) }
 
 func consume(args []set) set {
 	union(args...).readWhole()

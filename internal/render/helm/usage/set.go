@@ -39,7 +39,7 @@ const (
 // wildcard stands for the unknown parts of a string.
 const wildcard = "\x00"
 
-// A dict has its items, and the fields whose names are not known, under Any.
+// A dict has its fields by name or index, and under Any those for which that is not known.
 type dict struct {
 	fields map[string]set
 	// visiting stops at a dict that holds itself.
@@ -145,14 +145,14 @@ func (s set) index(keys set) (all set) {
 
 // names gives the keys that a set can be.
 func (s set) names() (names []string) {
+	if len(s) == 0 {
+		return []string{Any}
+	}
 	for _, t := range s {
 		if t.kind != text {
 			return []string{Any}
 		}
 		names = append(names, t.text)
-	}
-	if names == nil {
-		return []string{Any}
 	}
 	return names
 }

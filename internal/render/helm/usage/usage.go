@@ -60,6 +60,10 @@ func (k *Key) Path() string {
 	return strings.TrimPrefix(k.Parent.Path()+"."+k.Name, ".")
 }
 
+// Blurred reports whether these are the values of a chart, and it reads them all or by computed names.
+// The keys that it names outright are then only part of what it reads.
+func (k *Key) Blurred() bool { return k.chart != nil && (k.Whole || k.Children[Any] != nil) }
+
 // globals gives the "global" keys of the charts above, which Helm copies into this one's.
 func (k *Key) globals() (keys []*Key) {
 	for above := k.Parent; above != nil && k.chart != nil; above = above.Parent {
@@ -124,7 +128,7 @@ func Analyse(charts []*Chart, texts []*gotpl.File) *Result {
 		}
 	}
 	if a.steps > maxSteps {
-		a.Values.Whole = true
+		a.Values.Whole, a.Values.Children = true, nil
 	}
 	return &a.Result
 }

@@ -152,6 +152,8 @@ func (s *scope) operand(n parse.Node) set {
 			s.inline, s.inlineValues = true, s.inlineValues || strings.Contains(n.Text, ".Values")
 		}
 		return set{{kind: text, text: n.Text}}
+	case *parse.NumberNode:
+		return set{{kind: text, text: n.Text}}
 	case *parse.IdentifierNode:
 		return s.call(n.Ident, nil, &parse.CommandNode{Pos: n.Pos})
 	}

@@ -1,0 +1,9 @@
+package helm
+
+import (
+	"testing"
+
+	"github.com/ngxproof/ngxproof/internal/check/ruletest"
+)
+
+func TestExamples(t *testing.T) { ruletest.Examples(t, Family) }
