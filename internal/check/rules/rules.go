@@ -11,6 +11,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/check/rules/behaviour"
 	"github.com/ngxproof/ngxproof/internal/check/rules/configmaps"
 	"github.com/ngxproof/ngxproof/internal/check/rules/envsubst"
+	"github.com/ngxproof/ngxproof/internal/check/rules/helm"
 	"github.com/ngxproof/ngxproof/internal/check/rules/includes"
 	"github.com/ngxproof/ngxproof/internal/check/rules/kustomize"
 	"github.com/ngxproof/ngxproof/internal/check/rules/objects"
@@ -26,6 +27,7 @@ var Families = []rule.Family{
 	behaviour.Family,
 	security.Family,
 	envsubst.Family,
+	helm.Family,
 	kustomize.Family,
 	configmaps.Family,
 	secrets.Family,

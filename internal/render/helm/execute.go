@@ -33,6 +33,8 @@ type execution struct {
 	draws []draw
 	// lookups has the templates that asked the cluster.
 	lookups map[string]bool
+	// shown has the values of the traced render that are printed in an object.
+	shown map[*values.Value]bool
 }
 
 // A part is a chart with its place in the values.
@@ -50,7 +52,10 @@ type draw struct {
 }
 
 func (r *run) newExecution(capabilities *common.Capabilities) (*execution, error) {
-	e := &execution{run: r, capabilities: capabilities, templates: map[string]*gotpl.File{}, lookups: map[string]bool{}}
+	e := &execution{
+		run: r, capabilities: capabilities,
+		templates: map[string]*gotpl.File{}, lookups: map[string]bool{}, shown: map[*values.Value]bool{},
+	}
 	e.addPart(r.chart, nil)
 	var defaults []*values.Layer
 	for _, p := range slices.Backward(e.parts) {

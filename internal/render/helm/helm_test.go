@@ -141,6 +141,14 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 	agree(t, onDisk(t, files), specOf(files), result)
 }
 
+func TestValuesInUTF16AreRefusedByName(t *testing.T) {
+	files := tree(configMap("x: z"))
+	files["prod.yaml"] = &fstest.MapFile{Data: []byte("\xff\xfea\x00:\x00 \x001\x00\r\x00\n\x00")}
+	if result := render(t, files); summary(result.Findings) != "error invalid-yaml prod.yaml:1" || !strings.Contains(result.Failed.Reason, "UTF-16") {
+		t.Errorf("got %+v", result)
+	}
+}
+
 func TestDefinitionsAreNotObjects(t *testing.T) {
 	result := mustRender(t, readFixture(t, "umbrella"))
 	if len(result.Definitions) != 1 || result.Definitions[0].Pos.File != "crds/widget.yaml" || kube.NewSet(result.Objects).OfKind("CustomResourceDefinition") != nil {

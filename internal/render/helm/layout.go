@@ -17,6 +17,8 @@ var (
 	assignment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.]+ ?=`) })
 	// opener matches a key whose value is on the lines below.
 	opener = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^( *(?:- +)*)([\w./-]+):\s*([|>][-+]?)?\s*$`) })
+	// comment matches the start of one, but not a colour of CSS.
+	comment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[;{}])\s*#|\s#\s`) })
 	// quoted matches the strings in which # starts no comment.
 	quoted = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"[^"]*("|$)|(^|\s)'[^']*('|$)`) })
 )
@@ -44,7 +46,7 @@ func (d *document) judgeLayout() map[int][]finding.Finding {
 func judgeJoint(note trace.Note) []finding.Finding {
 	before, after := strings.TrimSpace(note.Before), strings.TrimSpace(note.Text)
 	touching := strings.HasSuffix(note.Before, before) && strings.HasPrefix(note.Text, after)
-	commented := strings.Contains(" "+quoted().ReplaceAllString(strings.ReplaceAll(before, ";#", "; #"), ""), " #")
+	commented := comment().MatchString(quoted().ReplaceAllString(before, ""))
 	isConfig := strings.ContainsAny(after[len(after)-1:], ";{}") || isDirective(after) || yamlEntry().MatchString(after) || assignment().MatchString(after)
 	var message string
 	switch {
@@ -52,7 +54,7 @@ func judgeJoint(note trace.Note) []finding.Finding {
 		return nil
 	case commented && isConfig && before != "#":
 		message = fmt.Sprintf("a trim marker pulls %s onto the comment above it, so it has no effect", excerpt(after))
-	case yamlEntry().MatchString(after) && (touching && yamlEntry().MatchString(before) && !strings.ContainsAny(before[len(before)-1:], "{[,") && before != "---" ||
+	case yamlEntry().MatchString(after) && (touching && yamlEntry().MatchString(before) && !strings.ContainsAny(before[len(before)-1:], "{[,;") && before != "---" ||
 		opener().MatchString(before)), touching && assignment().MatchString(before) && assignment().MatchString(after):
 		message = fmt.Sprintf("a trim marker joins %s to the end of %s, so they are read as one", excerpt(after), excerpt(before))
 	default:

@@ -109,3 +109,27 @@ func (r *run) lintLinks(manifest *kube.Node) {
 		}
 	}
 }
+
+// lintHelpers reports a name that is defined twice, differently. All charts share one set of names, but a
+// chart may replace a helper of its subchart on purpose.
+func (e *execution) lintHelpers() {
+	type helper struct {
+		at    source.Pos
+		body  fmt.Stringer
+		depth int
+	}
+	defined := map[string]helper{}
+	for _, p := range e.parts {
+		for _, t := range p.templates {
+			for name, tree := range t.Trees() {
+				first, seen := defined[name]
+				if this := (helper{t.At(tree.Root.Pos), tree.Root, len(p.scope)}); !seen {
+					defined[name] = this
+				} else if p.standing == ownChart && first.depth == this.depth && first.body.String() != this.body.String() {
+					e.report(RuleLint, finding.Warning, this.at, "rename one of the two",
+						"the helper %q is also defined at %s, and Helm uses one of the two for both", name, first.at)
+				}
+			}
+		}
+	}
+}

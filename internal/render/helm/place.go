@@ -15,7 +15,9 @@ func (d *document) place(object *kube.Object, origins source.Text, tracer *trace
 	secrets := map[*kube.Node]source.Pos{}
 	if object.IsSecret() {
 		for _, entry := range object.Entries() {
-			secrets[entry.Node] = sourceOfSecret(d.line(entry.Node.Pos.Line))
+			if !entry.Undecodable { // Otherwise the template lacks its b64enc.
+				secrets[entry.Node] = sourceOfSecret(d.line(entry.Node.Pos.Line))
+			}
 		}
 	}
 	object.Walk(func(n *kube.Node) {

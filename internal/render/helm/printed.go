@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -48,7 +49,7 @@ func (e *execution) judgeObject(d *document, object *kube.Object) {
 
 func (e *execution) judgeLanding(l landing) {
 	for _, v := range l.Values {
-		if v.Layer != nil && l.field.Type != kube.List {
+		if e.shown[v] = true; v.Layer != nil && l.field.Type != kube.List {
 			e.judgeSpelling(l, v)
 			e.judgeSnippet(l, v)
 		}
@@ -120,11 +121,24 @@ func (e *execution) judgeNotes(notes []trace.Note) {
 			e.reportOnce(RuleSwallowed, severity, note.At, "put the default in values.yaml, or test with hasKey or kindIs",
 				"%s is %s, which default takes for unset, so the chart uses %s instead", named(v), cmp.Or(v.Written(), v.Printed()), note.Text)
 		case trace.Truthy:
-			e.reportOnce(RuleTruthy, finding.Error, v.At(), "remove the quotes",
-				"%s is the string %q, which the condition at %s takes for true", v.Path(), v.Data, note.At)
+			e.judgeTruthy(note)
+		case trace.Zeroed:
+			e.reportOnce(RuleMangled, finding.Error, v.At(), "give a whole number, or drop the int from the template",
+				"%s is %s, which is not a whole number, so the int at %s prints 0", v.Path(), quote(v), note.At)
 		case trace.NoFile:
 			e.judgeFile(note)
 		}
+	}
+}
+
+func (e *execution) judgeTruthy(note trace.Note) {
+	v, severity := note.Value, finding.Error
+	if v.Default().Is(kube.String) {
+		severity = finding.Warning
+	}
+	if !e.shown[v] { // Otherwise it is quoted so as to pass the test and be printed.
+		e.reportOnce(RuleTruthy, severity, v.At(), "remove the quotes",
+			"%s is the string %q, which the condition at %s takes for true", v.Path(), v.Data, note.At)
 	}
 }
 
@@ -136,6 +150,14 @@ func (e *execution) judgeFile(note trace.Note) {
 	}
 	e.reportOnce(RuleNoFile, finding.Error, note.At, "correct the path, which starts at the chart's folder, or take the file out of .helmignore",
 		"the chart has no file %q, so this prints nothing: .Files sees neither templates/ nor what .helmignore lists", note.Text)
+}
+
+// quote quotes a value, unless it may be a secret.
+func quote(v *values.Value) string {
+	if v.Sensitive() {
+		return hidden
+	}
+	return strconv.Quote(v.Printed())
 }
 
 // named gives the path of a value, and where it is set.

@@ -23,8 +23,7 @@ var identifier = sync.OnceValue(func() *regexp.Regexp {
 // judgeSpelling reports an unquoted value that reaches the output otherwise than it is written, where that matters.
 func (e *execution) judgeSpelling(l landing, v *values.Value) {
 	written, printed := v.Written(), v.Printed()
-	if _, isText := v.Data.(string); isText || written == "" || strings.EqualFold(written, printed) ||
-		!strings.Contains(trace.Reveal(l.field.Value)+l.field.Key, printed) && !strings.Contains(l.Text, printed) {
+	if _, isText := v.Data.(string); isText || written == "" || strings.EqualFold(written, printed) || !strings.Contains(trace.Reveal(l.field.Value), printed) {
 		return
 	}
 	severity, kind := spellingHarm(l, v), "number"

@@ -19,6 +19,7 @@ import (
 
 // judgeTemplates reports what shows in the templates without running them.
 func (e *execution) judgeTemplates() {
+	e.lintHelpers()
 	use := e.analyse()
 	for _, call := range use.Lookups {
 		e.report(RuleLookup, finding.Warning, call.At, "pass the value in, or refer to an existing Secret by name",

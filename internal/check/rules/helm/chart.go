@@ -7,20 +7,20 @@ import (
 )
 
 var chartLint = &rule.Rule{
-	ID: helm.RuleLint,
+	ID:       helm.RuleLint,
 	Severity: finding.Warning,
-	Doc: `helm lint would object to a chart that Helm still installs.
+	Doc: `A chart has a flaw that Helm overlooks when it installs, such as those of helm lint.
 
 That covers unknown keys in Chart.yaml, a version that is not SemVer, an unquoted appVersion, bad links and
-maintainers, a stray file in templates/, and a subchart that is no dependency.
+maintainers, a stray file in templates/, a subchart that is no dependency, and a helper that is defined twice.
 
 Do as the message says.`,
-	Bad: chartYAML + `appVersion: 1.28`,
+	Bad:  chartYAML + `appVersion: 1.28`,
 	Good: chartYAML + `appVersion: "1.28"`,
 }
 
 var unpinnedDependency = &rule.Rule{
-	ID: helm.RuleUnpinned,
+	ID:       helm.RuleUnpinned,
 	Severity: finding.Warning,
 	Doc: `A dependency has a range of versions, and no lock file.
 
@@ -36,7 +36,7 @@ Give one exact version, or commit Chart.lock.`,
 }
 
 var staleDependency = &rule.Rule{
-	ID: helm.RuleStale,
+	ID:       helm.RuleStale,
 	Severity: finding.Error,
 	Doc: `Chart.yaml, Chart.lock and charts/ disagree about a dependency.
 
@@ -57,4 +57,3 @@ apiVersion: v2
 name: cache
 version: 2.1.0`,
 }
-

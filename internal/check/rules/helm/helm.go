@@ -25,7 +25,13 @@ metadata: {name: shop}
 data:
 `
 	nginxConf = configMap + "  shop.conf: |\n"
-	defaults  = "-- values.yaml --\n"
-	prod      = "-- values-prod.yaml --\n"
-	schema    = "-- values.schema.json --\n"
+	release   = `-- ngxproof.yaml --
+apiVersion: ngxproof.io/v1alpha1
+kind: Project
+environments:
+  prod: {targets: [{path: .}]}
+`
+	defaults = "-- values.yaml --\n"
+	prod     = "-- values-prod.yaml --\n"
+	schema   = "-- values.schema.json --\n"
 )

@@ -7,7 +7,7 @@ import (
 )
 
 var joinedLines = &rule.Rule{
-	ID: helm.RuleJoined,
+	ID:       helm.RuleJoined,
 	Severity: finding.Error,
 	Doc: `A trim marker joins two lines.
 
@@ -26,7 +26,7 @@ Drop the - from -}}, or print with nindent.`,
 }
 
 var wrongIndent = &rule.Rule{
-	ID: helm.RuleIndent,
+	ID:       helm.RuleIndent,
 	Severity: finding.Error,
 	Doc: `What an action prints is indented too little, and lands outside the key above it.
 
@@ -50,7 +50,7 @@ metadata:
 }
 
 var misprintedValue = &rule.Rule{
-	ID: helm.RuleMisprint,
+	ID:       helm.RuleMisprint,
 	Severity: finding.Error,
 	Doc: `A value is printed in Go's notation.
 
@@ -58,24 +58,24 @@ A list becomes [a b], a map map[a:b], an unset value under printf %!s(<nil>), an
 %!d(float64=80).
 
 Print collections with join, range or toYaml, and numbers with %v.`,
-	Bad: chartYAML + defaults + "hosts: [a.example, b.example]\n" + nginxConf + `    server_name {{ .Values.hosts }};`,
+	Bad:  chartYAML + defaults + "hosts: [a.example, b.example]\n" + nginxConf + `    server_name {{ .Values.hosts }};`,
 	Good: chartYAML + defaults + "hosts: [a.example, b.example]\n" + nginxConf + `    server_name {{ join " " .Values.hosts }};`,
 }
 
 var missingFile = &rule.Rule{
-	ID: helm.RuleNoFile,
+	ID:       helm.RuleNoFile,
 	Severity: finding.Error,
 	Doc: `.Files.Get names a file that the chart does not have, and prints nothing.
 
 The path starts at the chart's folder. Files in templates/, and those that .helmignore lists, are not seen.
 
 Correct the path, or move the file.`,
-	Bad: chartYAML + "-- files/shop.conf --\ngzip on;\n" + nginxConf + `    {{- .Files.Get "shop.conf" | nindent 4 }}`,
+	Bad:  chartYAML + "-- files/shop.conf --\ngzip on;\n" + nginxConf + `    {{- .Files.Get "shop.conf" | nindent 4 }}`,
 	Good: chartYAML + "-- files/shop.conf --\ngzip on;\n" + nginxConf + `    {{- .Files.Get "files/shop.conf" | nindent 4 }}`,
 }
 
 var unstableRender = &rule.Rule{
-	ID: helm.RuleUnstable,
+	ID:       helm.RuleUnstable,
 	Severity: finding.Warning,
 	Doc: `Two renders of the same chart differ.
 
@@ -83,12 +83,12 @@ Random text, the clock, new certificates and unsorted keys change on each upgrad
 restart, and a GitOps tool is never in sync. Hooks are not reported. Beside a lookup, this is advice.
 
 Take the value from the values or from an existing Secret. To roll pods, use a checksum of their config.`,
-	Bad: chartYAML + configMap + `  build: {{ randAlphaNum 8 | quote }}`,
+	Bad:  chartYAML + configMap + `  build: {{ randAlphaNum 8 | quote }}`,
 	Good: chartYAML + configMap + `  build: {{ .Chart.Version | quote }}`,
 }
 
 var clusterLookup = &rule.Rule{
-	ID: helm.RuleLookup,
+	ID:       helm.RuleLookup,
 	Severity: finding.Warning,
 	Doc: `A template asks the cluster, with lookup.
 
@@ -96,24 +96,24 @@ It finds nothing under helm template, under Argo CD and here, so what is reviewe
 deploys.
 
 Pass the value in, or refer to an existing Secret by name.`,
-	Bad: chartYAML + configMap + `  resolver: {{ dig "spec" "clusterIP" "" (lookup "v1" "Service" "kube-system" "kube-dns") | quote }}`,
+	Bad:  chartYAML + configMap + `  resolver: {{ dig "spec" "clusterIP" "" (lookup "v1" "Service" "kube-system" "kube-dns") | quote }}`,
 	Good: chartYAML + defaults + "resolver: 192.0.2.53\n" + configMap + `  resolver: {{ .Values.resolver | quote }}`,
 }
 
 var tplOnValues = &rule.Rule{
-	ID: helm.RuleTpl,
+	ID:       helm.RuleTpl,
 	Severity: finding.Info,
 	Doc: `tpl runs a value as a template.
 
 Whoever sets that value can read every other, and through lookup whatever the installer may read.
 
 Print the value as it is, unless it must hold template code.`,
-	Bad: chartYAML + defaults + "host: shop.example\n" + nginxConf + `    server_name {{ tpl .Values.host . }};`,
+	Bad:  chartYAML + defaults + "host: shop.example\n" + nginxConf + `    server_name {{ tpl .Values.host . }};`,
 	Good: chartYAML + defaults + "host: shop.example\n" + nginxConf + `    server_name {{ .Values.host }};`,
 }
 
 var dormantConfig = &rule.Rule{
-	ID: helm.RuleDormant,
+	ID:       helm.RuleDormant,
 	Severity: finding.Warning,
 	Doc: `No values of a chart render its nginx config, so that config is not checked.
 
@@ -135,4 +135,3 @@ Turn it on in a values file under ci/, or with -f or --set.`,
     }
   {{- end }}`,
 }
-

@@ -32,7 +32,7 @@ func (t *Tracer) explain(f *frame, result any) []Line {
 	}
 	scalars := len(sources)
 	for _, in := range f.inputs {
-		if !in.context && !values.IsScalar(in.data) && text != "" {
+		if !in.context && !values.IsScalar(in.data) && text != "" && (in.value == nil || len(in.value.Children) <= maxPicked || strings.Contains(text, "\n")) {
 			sources = t.outline(sources, "", in, 0)
 		}
 	}
@@ -82,11 +82,21 @@ func (s *site) adopt(line *Line) {
 	}
 }
 
-// maxDepth ends the outline of data that holds itself, which set can make.
-const maxDepth = 32
+const (
+	// maxPicked bounds the maps and lists that are searched for the source of a single line. A loop that picks
+	// each entry of a larger one would cost its square.
+	maxPicked = 100
+	// maxOutlined bounds the lines outlined in one render. Later ones point at their action.
+	maxOutlined = 1_000_000
+	// maxDepth ends the outline of data that holds itself, which set can make.
+	maxDepth = 32
+)
 
 // outline adds the lines that toYaml would print for data, less their indent, dashes and quotes.
 func (t *Tracer) outline(lines []Line, label string, in input, depth int) []Line {
+	if t.outlined++; t.outlined > maxOutlined || depth > maxDepth {
+		return lines
+	}
 	head := Line{Text: label, At: in.value.At(), rank: given}
 	head.At.Column = 0
 	child := func(key string, data any) input {
@@ -110,7 +120,7 @@ func (t *Tracer) outline(lines []Line, label string, in input, depth int) []Line
 	if label != "" {
 		lines = append(lines, head)
 	}
-	if fields, ok := values.Map(in.data); ok && depth < maxDepth && fields["Capabilities"] == nil {
+	if fields, ok := values.Map(in.data); ok && fields["Capabilities"] == nil { // That would be the dot of a chart.
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
 			lines = t.outline(lines, key+":", child(key, fields[key]), depth+1)
 		}

@@ -34,6 +34,8 @@ const (
 	Swallowed Kind = iota + Collection + 1
 	// Truthy: a condition took Value, a string such as "false", for true.
 	Truthy
+	// Zeroed: int, or the like, printed 0 for Value, a string that is no whole number.
+	Zeroed
 	// NoFile: .Files gave nothing to print for the name Text.
 	NoFile
 )
@@ -57,7 +59,11 @@ func (f *frame) doubts(result any) []Note {
 		if text, ok := in.data.(string); ok && strings.EqualFold(text, "false") && s.role == testing && s.onlyCalls("not", "and", "or") {
 			notes = append(notes, Note{Kind: Truthy, At: s.at, Value: in.value})
 		}
-		if in.fallback != nil && (in.data == false || in.data == 0.0 || in.data == int64(0)) && !meansZero(in.fallback) {
+		if text, ok := in.data.(string); ok && len(f.inputs) == 1 && s.role == printing && s.calls("int", "int64", "atoi") &&
+			s.onlyCalls("int", "int64", "atoi", "quote", "default") && strings.ContainsAny(text, "123456789") && strings.Trim(fmt.Sprint(result), `"`) == "0" {
+			notes = append(notes, Note{Kind: Zeroed, At: s.at, Value: in.value})
+		}
+		if in.fallback != nil && (in.data == false || in.data == 0.0 || in.data == int64(0)) && !meansZero(in.fallback) && !s.calls("ternary") {
 			notes = append(notes, Note{Kind: Swallowed, At: s.at, Value: in.value, Text: in.fallback.String()})
 		}
 	}

@@ -36,6 +36,7 @@ type Tracer struct {
 	read  map[string]bool
 	// rewritten has the strings that tpl was given.
 	rewritten map[tplKey]string
+	outlined  int
 }
 
 type tplKey struct {
