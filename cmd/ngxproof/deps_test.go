@@ -20,7 +20,7 @@ const order = `
 	cli report plan check check/rules
 	check/rules/changes check/rules/includes check/rules/behaviour check/rules/security check/rules/envsubst check/rules/helm
 	check/rules/kustomize check/rules/configmaps check/rules/secrets check/rules/objects check/rules/probe check/rule
-	contract project config target
+	contract project config delta target
 	dialect/workload dialect/docker dialect container container/sed
 	render render/kustomize render/helm
 	render/helm/usage render/helm/trace render/helm/gotpl render/helm/values render/helm/pin render/helm/fetch render/job

@@ -8,7 +8,6 @@ import (
 	"github.com/ngxproof/ngxproof/internal/check"
 	"github.com/ngxproof/ngxproof/internal/parallel"
 	"github.com/ngxproof/ngxproof/internal/project"
-	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 // newFindings gives the faults that the change brings, and what is dangerous about it.
@@ -19,8 +18,7 @@ func newFindings(ctx context.Context, pairs []*targetPair, was, is *project.Proj
 		return nil, err
 	}
 	found, err := parallel.Map(ctx, pairs, func(p *targetPair) []check.Finding {
-		nothing := &target.Target{Name: cmp.Or(p.targets[after], p.targets[before]).Name}
-		from, to := cmp.Or(p.targets[before], nothing), cmp.Or(p.targets[after], nothing)
+		from, to := p.targets[before], p.targets[after]
 		news := checker.Findings(to)
 		if len(news) > 0 {
 			news = check.Subtract(news, old.Findings(from))

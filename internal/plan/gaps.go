@@ -1,14 +1,27 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/container"
+	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
 )
+
+// doubt notes why all requests are unknown, once for each line.
+func (p *pair) doubt(at source.Pos, format string, args ...any) {
+	u := finding.Unknown{Reason: fmt.Sprintf(format, args...), Pos: at}
+	if !slices.ContainsFunc(p.doubts, func(told finding.Unknown) bool { return told.Reason == u.Reason || told.Pos == u.Pos }) {
+		p.doubts = append(p.doubts, u)
+	}
+}
 
 // doubtBroken says that the traffic is unknown if nginx would refuse a side, and names its first error.
 func (p *pair) doubtBroken() {
@@ -16,43 +29,76 @@ func (p *pair) doubtBroken() {
 		if in := p.instances[side]; in != nil && in.Broken() {
 			f := in.Findings[slices.IndexFunc(in.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error })]
 			p.broken = true
-			p.doubt(finding.Unknown{Reason: fmt.Sprintf("nginx would refuse the config %s the change: %s", sideNames[side], f.Message), Pos: f.Pos})
+			p.doubt(f.Pos, "nginx would refuse the config %s the change: %s", sideNames[side], f.Message)
 			return
 		}
 	}
 }
 
-// doubtGaps reports what could not be followed in a container, unless both it and the config are the same.
+// doubtGaps reports what could not be followed in a container, unless both it and the directives are the same.
 func (p *pair) doubtGaps() {
 	var gaps [2][]container.Gap
+	var texts [2][]byte
 	for side, in := range p.instances {
-		if in != nil {
-			gaps[side] = in.Gaps()
+		if in != nil && len(in.Gaps()) > 0 {
+			gaps[side], texts[side] = in.Gaps(), syntax.Format(in.Config.Directives)
 		}
 	}
 	for _, side := range []int{after, before} {
 		for _, gap := range gaps[side] {
-			kept := slices.ContainsFunc(gaps[1-side], func(other container.Gap) bool { return other.Digest == gap.Digest })
-			told := slices.ContainsFunc(p.doubts, func(u finding.Unknown) bool { return u.Reason == gap.Reason || u.Pos == gap.Pos })
-			if (!kept || !p.same) && !told {
-				p.doubt(gap.Unknown)
+			if !hasDigest(gaps[1-side], gap) || !bytes.Equal(texts[before], texts[after]) {
+				p.doubt(gap.Pos, "%s", gap.Reason)
 			}
 		}
 	}
 }
 
-// doubtImage reports a change to or from an image whose nginx and files are not known.
-func (p *pair) doubtImage() {
+func hasDigest(gaps []container.Gap, gap container.Gap) bool {
+	return slices.ContainsFunc(gaps, func(other container.Gap) bool { return other.Digest == gap.Digest })
+}
+
+// doubtContainer reports the changes to a container that reach requests past its config.
+func (p *pair) doubtContainer() {
 	was, is := p.instances[before], p.instances[after]
 	if was == nil || is == nil || was.Container == nil || is.Container == nil {
 		return
 	}
 	from, to := was.Container.Spec.Image, is.Container.Spec.Image
-	known := was.Container.Version != catalog.Version{} && is.Container.Version != catalog.Version{}
-	if from.Text != to.Text && !known && !slices.ContainsFunc(p.doubts, func(u finding.Unknown) bool { return u.Pos == to.Pos }) {
-		reason := fmt.Sprintf("the image changes from %q to %q, and the source does not show which nginx and files each holds", from.Text, to.Text)
-		p.doubt(finding.Unknown{Reason: reason, Pos: cmp.Or(to.Pos, from.Pos)})
+	if from.Text != to.Text && (was.Container.Version == catalog.Version{} || is.Container.Version == catalog.Version{}) {
+		p.doubt(cmp.Or(to.Pos, from.Pos), "the image changes from %q to %q, and the source does not show which nginx and files each holds", from.Text, to.Text)
+	}
+	for _, sides := range [2][2]*dialect.Instance{{is, was}, {was, is}} {
+		for _, asset := range sides[0].Container.Assets {
+			if !hasDigest(sides[1].Container.Assets, asset) {
+				p.doubt(asset.Pos, "%s", asset.Reason)
+			}
+		}
+	}
+	olds, news := outside(was), outside(is)
+	for _, what := range slices.Sorted(maps.Keys(news)) {
+		if olds[what].Text != news[what].Text {
+			p.doubt(news[what].Pos, "%s changes, and what that does to requests is not modelled", what)
+		}
+	}
+	for _, what := range slices.Sorted(maps.Keys(olds)) {
+		if _, stays := news[what]; !stays {
+			p.doubt(to.Pos, "%s changes, and what that does to requests is not modelled", what)
+		}
 	}
 }
 
-func (p *pair) doubt(u finding.Unknown) { p.doubts = append(p.doubts, u) }
+// outside gives what an nginx depends on and the model does not hold, each with a text that stands for it.
+func outside(in *dialect.Instance) map[string]container.Word {
+	all := map[string]container.Word{}
+	for _, v := range in.Container.Spec.Env {
+		if slices.ContainsFunc(in.Config.Directives, func(d *syntax.Directive) bool { return d.Name == "env" && slices.Contains(d.Args, v.Name) }) {
+			all["the variable "+v.Name+", which scripts can read,"] = container.Word{Text: "=" + v.Text, Pos: v.Pos}
+		}
+	}
+	if in.Service != nil { // In Kubernetes, the Service is an object of its own.
+		for _, port := range in.Published {
+			all[fmt.Sprint("the published port ", port.Outer)] = container.Word{Text: fmt.Sprint(port.Inner, port.UDP), Pos: port.Pos}
+		}
+	}
+	return all
+}

@@ -60,7 +60,7 @@ func newPair(target string, instances [2]*dialect.Instance) *pair {
 		p.prints, p.same = &[2]fingerprint{was, is}, was.content == is.content
 	}
 	p.doubtGaps()
-	p.doubtImage()
+	p.doubtContainer()
 	return p
 }
 

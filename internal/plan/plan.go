@@ -1,9 +1,10 @@
-// Package plan says what a change does: which requests get another outcome, which faults are new, and
-// how risky that is.
+// Package plan says what a change does: which requests get another outcome, what becomes of the objects
+// and the pods, which faults are new, and how risky that is.
 //
 // The model proposes each change with a witness. Where there is a real nginx it runs both configs on
 // the witness, and a change that it refutes is reported as unknown and as our bug, never as a result.
-// The verdict is Equivalent only if nothing changed and nothing is unknown.
+// The verdict is Equivalent only if nothing changed and nothing is unknown. A changed object that can
+// route or block a request, and that no dialect models, is unknown.
 package plan
 
 import (
@@ -11,6 +12,7 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -46,10 +48,10 @@ const (
 type Report struct {
 	Verdict Verdict `json:"verdict"`
 	// Traffic ends with the changes that only odd requests see.
-	Traffic []Change  `json:"traffic"`
-	Unknown []Unknown `json:"unknown"`
-	// Objects is empty, because an nginx tree holds no Kubernetes objects.
-	Objects  []struct{}      `json:"objects"`
+	Traffic  []Change        `json:"traffic"`
+	Unknown  []Unknown       `json:"unknown"`
+	Objects  []Object        `json:"objects"`
+	Pods     []Pods          `json:"pods"`
 	Findings []check.Finding `json:"findings"`
 	Risk     Risk            `json:"risk"`
 	// Nginx is the version of the real nginx, if there is one.
@@ -93,6 +95,8 @@ type Unknown struct {
 	Target string `json:"target"`
 	// Workload names the nginx within the target. It is empty for a tree of nginx files.
 	Workload string `json:"workload,omitempty"`
+	// Object is the changed object whose effect is not modelled, if that is the reason.
+	Object   string `json:"object,omitempty"`
 	Requests string `json:"requests"`
 	finding.Unknown
 	// Witness is the request on which nginx refuted the model, if that is the reason.
@@ -112,7 +116,9 @@ type Options struct {
 // Run compares a tree before and after a change.
 func Run(ctx context.Context, before, after *project.Project, opts Options) (*Report, error) {
 	targets := pairUp(before.Targets, after.Targets)
-	if err := each(ctx, targets, func(_ context.Context, t *targetPair) error { t.prepare(); return nil }); err != nil {
+	projects := [2]*project.Project{before, after}
+	world := sync.OnceValue(func() *cluster { return newCluster(projects) })
+	if err := each(ctx, targets, func(_ context.Context, t *targetPair) error { t.prepare(projects, world); return nil }); err != nil {
 		return nil, err
 	}
 	var pairs []*pair
@@ -165,9 +171,10 @@ func each[T any](ctx context.Context, items []T, work func(context.Context, T) e
 }
 
 func newReport(targets []*targetPair, findings []check.Finding, opts Options) *Report {
-	r := &Report{Traffic: []Change{}, Unknown: []Unknown{}, Objects: []struct{}{}, Findings: findings, Targets: []string{}, OnlyRouting: opts.OnlyRouting}
+	r := &Report{Traffic: []Change{}, Unknown: []Unknown{}, Objects: []Object{}, Pods: []Pods{}, Findings: findings, Targets: []string{}, OnlyRouting: opts.OnlyRouting}
 	for _, t := range targets {
 		r.Targets, r.Unknown = append(r.Targets, t.name), append(r.Unknown, t.unknown...)
+		r.Objects, r.Pods = append(r.Objects, t.objects()...), append(r.Pods, t.pods()...)
 		for _, p := range t.pairs {
 			changes, unknown := p.entries()
 			r.Traffic, r.Unknown, r.Notes = append(r.Traffic, changes...), append(r.Unknown, unknown...), append(r.Notes, p.notes...)

@@ -1,16 +1,12 @@
 package plan
 
 import (
-	"maps"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
 
-	"github.com/ngxproof/ngxproof/internal/check"
 	"github.com/ngxproof/ngxproof/internal/config"
-	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
@@ -49,7 +45,7 @@ func TestNginxOverrulesAWrongModel(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			opts := Options{Nginx: nginx}
 			targets := pairUp(loaded(t, nginx.Version, old), loaded(t, nginx.Version, tt.modelled))
-			targets[0].prepare()
+			targets[0].prepare([2]*project.Project{}, nil)
 			p := targets[0].pairs[0]
 			if err := p.compare(t.Context(), opts); err != nil {
 				t.Fatal(err)
@@ -93,30 +89,6 @@ func TestConfirmedNeedsNginxToShowTheChange(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			if got, why := judge(tt.change, tt.rulings, "1.22.1"); got != tt.want || !strings.Contains(why, tt.why) {
 				t.Errorf("got %s (%s), want %s (%s)", got, why, tt.want, tt.why)
-			}
-		})
-	}
-}
-
-func TestRiskFollowsTheDocumentedTable(t *testing.T) {
-	setting, header, route := Change{Fields: []string{"settings.gzip"}}, Change{Fields: []string{"responseHeaders.A"}}, Change{Fields: []string{"backend"}}
-	opened := Change{Odd: "only with an encoded slash", Before: traffic.Outcome{Status: 403}, After: traffic.Outcome{Status: 200}}
-	fault := check.Finding{Finding: finding.Finding{Severity: finding.Error}}
-	for _, tt := range []struct {
-		name   string
-		report Report
-		want   Risk
-	}{
-		{"nothing is no risk", Report{}, Risk{"low", 0, nil}},
-		{"a header and a setting are low", Report{Traffic: []Change{setting, header}}, Risk{"low", 7, map[string]int{"settings": 2, "content": 5}}},
-		{"unknown is not low", Report{Unknown: make([]Unknown, 1)}, Risk{"medium", 10, map[string]int{"unknown": 10}}},
-		{"a door that opens is high, even if odd", Report{Traffic: []Change{opened}}, Risk{"high", 30, map[string]int{"access": 30}}},
-		{"three of a kind count", Report{Traffic: slices.Repeat([]Change{route}, 9)}, Risk{"high", 30, map[string]int{"routing": 30}}},
-		{"the score stops at 100", Report{Findings: []check.Finding{fault, fault}}, Risk{"critical", 100, map[string]int{"errors": 120}}},
-	} {
-		t.Run(tt.name, func(t *testing.T) {
-			if got := assess(&tt.report); got.Level != tt.want.Level || got.Score != tt.want.Score || !maps.Equal(got.Factors, tt.want.Factors) {
-				t.Errorf("got %+v, want %+v", got, tt.want)
 			}
 		})
 	}

@@ -1,88 +1,166 @@
 package plan
 
 import (
+	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/check"
+	"github.com/ngxproof/ngxproof/internal/check/rules/changes"
+	"github.com/ngxproof/ngxproof/internal/delta"
 	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/kube/diff"
 )
 
-// A Risk ranks a plan for review. It adds up what the report lists and knows nothing of how much
-// traffic each class carries, so it is no probability. docs/commands.md has the table.
+// A Risk ranks a plan for review. It knows nothing of how much traffic a class carries, so it is no
+// probability. docs/plan.md has the table.
 type Risk struct {
 	Level string `json:"level"`
-	Score int    `json:"score"`
-	// Factors has the points of each kind that occurs. Their sum, up to maxScore, is the score.
+	// Score is the product of the Factors, each of which is from 1 to 5.
+	Score   int            `json:"score"`
 	Factors map[string]int `json:"factors"`
+	// Reasons says for each factor what set it.
+	Reasons map[string]string `json:"reasons"`
 }
 
-const (
-	maxScore = 100
-	// maxCounted is how many entries of one kind count, so that many small changes stay below one fault.
-	maxCounted = 3
-)
-
-// A factor is a kind of entry in a report, with the points that each brings.
-type factor struct {
-	name   string
-	points int
+// A Factor is one dimension of risk.
+type Factor struct {
+	// Name is its key in a Risk, and Title its name for people.
+	Name, Title string
+	// calm is its reason when nothing raises it.
+	calm string
 }
 
+// The factors.
 var (
-	newErrors       = factor{"errors", 60}
-	accessChanges   = factor{"access", 30}
-	routingChanges  = factor{"routing", 10}
-	unknownRequests = factor{"unknown", 10}
-	contentChanges  = factor{"content", 5}
-	settingChanges  = factor{"settings", 2}
-	newWarnings     = factor{"warnings", 2}
-	oddChanges      = factor{"odd", 1}
+	scope      = Factor{"scopeOfTraffic", "scope of traffic", "no request changes"}
+	complexity = Factor{"semanticComplexity", "semantic complexity", "nothing changes what nginx or a pod does"}
+	rollback   = Factor{"rollbackDifficulty", "rollback difficulty", "a revert undoes it"}
+	blindness  = Factor{"observabilityGap", "observability gap", "the plan shows all of its effect on requests"}
+	novelty    = Factor{"novelty", "novelty", "it only edits what exists"}
+
+	// Factors lists them in the order of the formula.
+	Factors = []Factor{scope, complexity, rollback, blindness, novelty}
 )
 
-func assess(r *Report) Risk {
-	counts := map[factor]int{
-		newErrors:       check.Count(r.Findings, finding.Error),
-		newWarnings:     check.Count(r.Findings, finding.Warning),
-		unknownRequests: len(r.Unknown),
+// The least score of each level. A header that changes on one path is 4, a new backend for it 6, and a
+// new error 75.
+const (
+	mediumScore   = 6
+	highScore     = 20
+	criticalScore = 75
+	// manyChanges is the number of classes from which a change is taken to touch a whole site.
+	manyChanges = 5
+)
+
+// raise lifts a factor to a grade. Of several reasons for one grade, the first stays.
+func (r *Risk) raise(f Factor, grade int, format string, args ...any) {
+	if grade > r.Factors[f.Name] {
+		r.Factors[f.Name], r.Reasons[f.Name] = grade, fmt.Sprintf(format, args...)
 	}
-	for _, c := range r.Traffic {
-		counts[factorOf(c)]++
+}
+
+// assess gives each factor the highest grade that an entry of the report earns, so no entry lowers the score.
+func assess(report *Report) Risk {
+	r := Risk{Score: 1, Level: "low", Factors: map[string]int{}, Reasons: map[string]string{}}
+	for _, f := range Factors {
+		r.raise(f, 1, "%s", f.calm)
 	}
-	risk := Risk{Factors: map[string]int{}}
-	for f, n := range counts {
-		if n > 0 {
-			risk.Factors[f.name] = f.points * min(n, maxCounted)
-			risk.Score = min(risk.Score+risk.Factors[f.name], maxScore)
+	r.weighTraffic(report.Traffic)
+	for _, f := range report.Findings {
+		r.weighFinding(f)
+	}
+	for _, u := range report.Unknown {
+		r.raise(scope, 2, "the outcome may change for %s", u.Requests)
+		r.raise(blindness, 3, "what %s does to requests is unknown", cmp.Or(u.Object, u.Pos.String()))
+	}
+	for _, o := range report.Objects {
+		r.weighObject(o)
+	}
+	for _, p := range report.Pods {
+		if p.Effect == delta.Keep {
+			r.raise(blindness, 3, "the pods of %s keep the old config, so a fault shows only at a later restart", p.Workload)
+		} else if p.Effect == delta.Restart {
+			r.raise(complexity, 2, "the pods of %s restart", p.Workload)
 		}
 	}
-	switch {
-	case risk.Score >= newErrors.points:
-		risk.Level = "critical"
-	case risk.Score >= accessChanges.points:
-		risk.Level = "high"
-	case risk.Score >= routingChanges.points:
-		risk.Level = "medium"
-	default:
-		risk.Level = "low"
+	for _, grade := range r.Factors {
+		r.Score *= grade
 	}
-	return risk
+	switch {
+	case r.Score >= criticalScore:
+		r.Level = "critical"
+	case r.Score >= highScore:
+		r.Level = "high"
+	case r.Score >= mediumScore:
+		r.Level = "medium"
+	}
+	return r
 }
 
-func factorOf(c Change) factor {
+func (r *Risk) weighTraffic(traffic []Change) {
 	denied := func(status int) bool { return status == http.StatusUnauthorized || status == http.StatusForbidden }
-	switch {
-	case denied(c.Before.Status) != denied(c.After.Status): // An attacker sends odd requests too.
-		return accessChanges
-	case c.Odd != "":
-		return oddChanges
-	case slices.ContainsFunc(c.Fields, isRouting):
-		return routingChanges
-	case onlySettings(c.Fields):
-		return settingChanges
+	classes := map[string]bool{}
+	for _, c := range traffic {
+		switch {
+		case denied(c.Before.Status) != denied(c.After.Status): // An attacker sends odd requests too.
+			r.raise(scope, 2, "the outcome changes for %s", c.Requests)
+			r.raise(complexity, 5, "who may reach %s changes", c.Requests)
+			r.raise(blindness, 2, "a door that opens or shuts for %s raises no alarm", c.Requests)
+		case c.Odd != "":
+			r.raise(complexity, 2, "odd requests for %s get another outcome", c.Requests)
+			continue
+		case slices.ContainsFunc(c.Fields, isRouting):
+			r.raise(complexity, 3, "the status, backend or URI changes for %s", c.Requests)
+		default:
+			r.raise(complexity, 2, "headers, content or settings change for %s", c.Requests)
+		}
+		r.raise(scope, 2, "the outcome changes for %s", c.Requests)
+		if classes[c.Requests] = true; strings.HasSuffix(c.Requests, " /**") && !onlySettings(c.Fields) {
+			r.raise(scope, 3, "the outcome changes for all of %s", c.Requests)
+		}
+		if s := c.After.Status; s != c.Before.Status && (s == http.StatusMovedPermanently || s == http.StatusPermanentRedirect) {
+			r.raise(rollback, 3, "clients keep the permanent redirect of %s", c.Requests)
+		}
+		if slices.Contains(c.Fields, "responseHeaders.Strict-Transport-Security") {
+			r.raise(rollback, 3, "browsers keep the Strict-Transport-Security of %s", c.Requests)
+		}
 	}
-	return contentChanges
+	if len(classes) >= manyChanges {
+		r.raise(scope, 3, "the outcome changes for %d classes of requests", len(classes))
+	}
+}
+
+func (r *Risk) weighFinding(f check.Finding) {
+	what := fmt.Sprintf("%s at %s", f.Rule, f.Pos)
+	switch f.Severity {
+	case finding.Error:
+		r.raise(scope, 5, "%s can stop a release or a whole server", what)
+		r.raise(complexity, 5, "%s is an error", what)
+		r.raise(blindness, 3, "what follows from %s is not known", what)
+	case finding.Warning:
+		r.raise(complexity, 2, "%s is a warning", what)
+	}
+	if w, summary := changes.WeightOf(f.Rule); summary != "" {
+		why := fmt.Sprintf("%s: %s%s", f.Pos, strings.ToLower(summary[:1]), strings.TrimSuffix(summary[1:], "."))
+		r.raise(scope, w.Scope, "%s", why)
+		r.raise(complexity, w.Complexity, "%s", why)
+		r.raise(rollback, w.Rollback, "%s", why)
+		r.raise(novelty, w.Novelty, "%s", why)
+	}
+}
+
+func (r *Risk) weighObject(o Object) {
+	switch {
+	case o.Action == diff.Replace:
+		r.raise(rollback, 3, "%s has to be made anew, and so again to go back", o.Object)
+	case o.Action == diff.Delete && o.Kept == "":
+		r.raise(rollback, 2, "%s is deleted", o.Object)
+	case o.Action == diff.Create:
+		r.raise(novelty, 2, "%s is new", o.Object)
+	}
 }
 
 func isRouting(field string) bool {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ngxproof/ngxproof/internal/check"
 	"github.com/ngxproof/ngxproof/internal/contract"
 	"github.com/ngxproof/ngxproof/internal/nginx/diff"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
@@ -33,37 +34,47 @@ func (p Printer) Plan(r *plan.Report) error {
 		})
 	}
 	return p.print(r, func(out *page) {
-		out.findings(r.Findings)
-		last := ""
-		heading := func(target string) {
-			if len(r.Targets) > 1 && target != last {
-				out.put(faint, "in ").put(strong, target).end()
-			}
-			last = target
-		}
-		for _, c := range r.Traffic {
-			heading(c.Target)
-			out.change(c, r.Nginx)
-		}
-		for _, u := range r.Unknown {
-			heading(u.Target)
-			out.put(strong, u.Requests).cell(summaryColumn, unsure, "unknown").cell(causeColumn, faint, u.Pos.String()).end()
-			out.cell(4, plain, u.Reason).end()
-			if u.Witness != nil {
-				out.request(4, *u.Witness)
-			}
-			out.end()
-		}
-		for _, note := range r.Notes {
-			out.put(unsure, "Not confirmed: ").put(plain, note).end()
-		}
+		out.traffic(r)
 		out.unused(r.Unused)
+		out.objects(r)
+		out.pods(r)
+		out.section("Findings", len(r.Findings)).findings(r.Findings)
+		out.risk(r.Risk)
 		out.gap()
 		if r.Sandbox == sandbox.Loopback {
 			out.put(faint, loopbackNote).end()
 		}
 		out.put(strong, conclusion(r)).end()
 	})
+}
+
+func (p *page) traffic(r *plan.Report) {
+	s := &section{page: p}
+	for _, same := range share(r.Traffic, func(c plan.Change) (string, plan.Change) {
+		place := placeOf(r, c.Target, c.Workload)
+		c.Target, c.Workload = "", ""
+		return place, c
+	}) {
+		s.in(same.places)
+		p.change(same.entry, r.Nginx)
+	}
+	for _, same := range share(r.Unknown, func(u plan.Unknown) (string, plan.Unknown) {
+		place := placeOf(r, u.Target, u.Workload)
+		u.Target, u.Workload = "", ""
+		return place, u
+	}) {
+		u := same.entry
+		s.in(same.places)
+		p.put(strong, u.Requests).cell(summaryColumn, unsure, "unknown").cell(causeColumn, faint, u.Pos.String()).end()
+		p.cell(4, plain, u.Reason).end()
+		if u.Witness != nil {
+			p.request(4, *u.Witness)
+		}
+		p.end()
+	}
+	for _, note := range r.Notes {
+		p.put(unsure, "Not confirmed: ").put(plain, note).end()
+	}
 }
 
 func (p *page) unused(files []string) {
@@ -180,8 +191,15 @@ func conclusion(r *plan.Report) string {
 	default:
 		text = changes + " All other requests are " + same + "."
 	}
+	if len(r.Objects) > 0 {
+		text += " Objects: " + objectTally(r.Objects) + "."
+	}
 	if len(r.Findings) > 0 {
-		text += " New findings: " + tally(r.Findings) + "."
+		var distinct []check.Finding
+		for _, same := range check.Group(r.Findings) {
+			distinct = append(distinct, same[0])
+		}
+		text += " New findings: " + tally(distinct) + "."
 	}
 	return text
 }

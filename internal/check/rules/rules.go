@@ -9,6 +9,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/check/rules/behaviour"
+	"github.com/ngxproof/ngxproof/internal/check/rules/changes"
 	"github.com/ngxproof/ngxproof/internal/check/rules/configmaps"
 	"github.com/ngxproof/ngxproof/internal/check/rules/envsubst"
 	"github.com/ngxproof/ngxproof/internal/check/rules/helm"
@@ -32,6 +33,7 @@ var Families = []rule.Family{
 	configmaps.Family,
 	secrets.Family,
 	objects.Family,
+	changes.Family,
 	//FAMILIES
 	{Name: "Real nginx", Rules: []*rule.Rule{nginxTest}},
 }

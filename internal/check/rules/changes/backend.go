@@ -1,0 +1,145 @@
+package changes
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/check/rule"
+	"github.com/ngxproof/ngxproof/internal/delta"
+	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/kube/diff"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+)
+
+var backendChanged = &rule.Rule{
+	ID:       "backend-changed",
+	Severity: finding.Warning,
+	Doc: `A route sends its requests to another Service or port.
+
+They move at once, whether or not the new backend is ready. For nginx config, the traffic shows this.
+
+Release the new backend first, and move the route when it answers.`,
+	Good: anIngress,
+	Bad:  edited(anIngress, "number: 80", "number: 8080"),
+	Change: on(func(p change) {
+		for c := range p.updated() {
+			fields := slices.DeleteFunc(having(c, "backend", "backendRefs", "upstreams"), func(f diff.Field) bool { return f.Path.In("spec.backend") })
+			if delta.IsRoute(c.After) && len(fields) > 0 {
+				p.flag(c, fields, "requests to "+hostsOf(c.After)+" go to another backend")
+			}
+		}
+	}),
+}
+
+var defaultBackendChanged = &rule.Rule{
+	ID:       "default-backend-changed",
+	Severity: finding.Warning,
+	Doc: `The requests that no rule or server name matches go somewhere else.
+
+That is an Ingress's or a controller's default backend, or nginx's default server, which without
+default_server is the first on its port.
+
+See that the new one may be reached under any name. In nginx, mark the one that you mean.`,
+	Good: aServer,
+	Bad:  edited(aServer, "server {", "server { listen 443 ssl; server_name admin.example; ssl_reject_handshake on; }\nserver {"),
+	Change: on(func(p change) {
+		const consequence = "the requests that no rule matches go somewhere else"
+		for c := range p.updated() {
+			fields := slices.Concat(c.Under("spec.defaultBackend"), c.Under("spec.backend"), c.Under("metadata.annotations.nginx.ingress.kubernetes.io/default-backend"))
+			if c.After.Kind() == "Ingress" && len(fields) > 0 {
+				p.flag(c, fields, consequence)
+			}
+		}
+		p.flagControllerFlag("-default-backend-service", consequence)
+	}, func(p change) {
+		for was, is := range p.configs() {
+			olds, told := defaultServers(was), map[*model.Server]bool{}
+			for address, s := range sorted(defaultServers(is)) {
+				from := olds[address]
+				if from != nil && from.Name != s.Name && !told[s] && slices.ContainsFunc(is.Model().Servers, func(other *model.Server) bool { return other.Name == from.Name }) {
+					told[s] = true
+					p.Report(s.Block.Pos, "the default server of %s is now %q, and was %q: it gets the requests for all names that no server has", address, s.Name, from.Name)
+				}
+			}
+		}
+	}),
+}
+
+func defaultServers(in *dialect.Instance) map[string]*model.Server {
+	servers := map[string]*model.Server{}
+	for _, l := range in.Model().Listeners {
+		servers[l.Addr.String()] = l.Default
+	}
+	return servers
+}
+
+func sorted[V any](m map[string]V) iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(m)) {
+			if !yield(key, m[key]) {
+				return
+			}
+		}
+	}
+}
+
+// flagControllerFlag reports a change to a command-line flag of a controller.
+func (p change) flagControllerFlag(name, consequence string) {
+	value := func(pod *kube.Pod) *kube.Node {
+		for _, c := range pod.Containers() {
+			for _, word := range slices.Concat(c.Get("command").Items(), c.Get("args").Items()) {
+				if strings.Contains(word.Value, name+"=") {
+					return word
+				}
+			}
+		}
+		return nil
+	}
+	for c := range p.updated() {
+		from, to := kube.PodOf(c.Before), kube.PodOf(c.After)
+		if from == nil || to == nil || !delta.IsController(to) {
+			continue
+		}
+		if was, is := value(from), value(to); was.String() != is.String() {
+			p.Report(cmp.Or(is.At(), c.At()), "in %s, the flag %q becomes %q: %s", c.After.ID(), was.String(), is.String(), consequence).In(c.After)
+		}
+	}
+}
+
+var limitChanged = &rule.Rule{
+	ID:       "limit-changed",
+	Severity: finding.Info,
+	Doc: `A timeout, a body size or a rate limit of a route or a controller changes.
+
+A lower one cuts off requests that work today. A higher one lets slow or large requests hold more of the
+proxy. For nginx config, the traffic shows this.
+
+Compare it with the limits of the load balancer in front and of the backend behind.`,
+	Good: anIngress,
+	Bad:  edited(anIngress, "8m", "1m"),
+	Change: on(func(p change) {
+		for _, s := range p.settings() {
+			if holdsAny(s.name, "timeout", "body-size", "limit-r", "limit-conn") && !s.created {
+				p.Report(s.at, "in %s, %s changes from %s to %s", s.owner.ID(), s.key, orDefault(s.was), orDefault(s.is)).In(s.owner)
+			}
+		}
+		for c := range p.updated() {
+			if fields := having(c, "timeouts", "read-timeout", "send-timeout", "connect-timeout", "client-max-body-size"); len(fields) > 0 && delta.IsRoute(c.After) {
+				p.flag(c, fields, "other requests to "+hostsOf(c.After)+" are cut off")
+			}
+		}
+	}),
+}
+
+func orDefault(n *kube.Node) string {
+	if n == nil {
+		return "the default"
+	}
+	return strconv.Quote(n.Value)
+}

@@ -1,0 +1,190 @@
+package changes
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ngxproof/ngxproof/internal/check/rule"
+	"github.com/ngxproof/ngxproof/internal/delta"
+	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/dialect/workload"
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/target"
+)
+
+const keepFix = "restore it, or first release it with helm.sh/resource-policy: keep or your tool's annotation against pruning"
+
+// pruned gives the objects that leave the cluster. Those of a target that was only renamed do not.
+func (p change) pruned() iter.Seq[*kube.Object] {
+	return func(yield func(*kube.Object) bool) {
+		for _, c := range p.delta.Objects {
+			if c.Pruned() && (p.Objects != nil || !p.elsewhere(c.Before)) && !yield(c.Before) {
+				return
+			}
+		}
+	}
+}
+
+// elsewhere reports whether another target has an object, which may therefore have moved there.
+func (p change) elsewhere(o *kube.Object) bool {
+	return p.Known.Find(o.Kind(), o.Namespace(), o.Name()) != nil
+}
+
+var deletedInUse = &rule.Rule{
+	ID:       "deleted-in-use",
+	Severity: finding.Error,
+	Doc: `A Service, ConfigMap, Secret or ServiceAccount is deleted while something still refers to it.
+
+Once it is pruned, new pods do not start, nginx cannot resolve its upstream, or a route has no backend.
+This is a warning if another target has the object, and for a Secret outside a chart, which may be made by
+hand from now on.
+
+Remove what refers to it in the same change, or restore it.`,
+	Good: aConfigMap + aDeployment,
+	Bad:  aDeployment,
+	Change: on(func(p change) {
+		uses := sync.OnceValue(p.uses)
+		cluster := sync.OnceValue(func() *workload.Cluster { return workload.NewCluster(p.Objects, nil) })
+		for o := range p.pruned() {
+			all := uses()[[2]string{o.Kind(), o.Name()}]
+			i := slices.IndexFunc(all, func(u use) bool { return kube.MayShare(u.namespace, o.Namespace()) })
+			if i < 0 || o.IsSecret() && cluster().Find("Secret", o.Namespace(), o.Name()) != nil {
+				continue
+			}
+			r := p.Report(o.Nearest("kind"), "%s is deleted, but %s still uses it at %s: %s", o.ID(), all[i].by, all[i].at, all[i].harm).In(o).
+				Fix("restore it, or remove that use too")
+			if p.elsewhere(o) || o.IsSecret() && p.Kind != target.Helm {
+				r.As(finding.Warning)
+			}
+		}
+	}),
+}
+
+// A use is a reference to an object in a namespace, with the harm of its being gone.
+type use struct {
+	namespace, by, harm string
+	at                  source.Pos
+}
+
+// uses gives what the target refers to after the change, by kind and name.
+func (p change) uses() map[[2]string][]use {
+	all := map[[2]string][]use{}
+	add := func(kind string, name *kube.Node, by *kube.Object, harm string) {
+		if name != nil {
+			all[[2]string{kind, name.Value}] = append(all[[2]string{kind, name.Value}], use{by.Namespace(), by.ID(), harm, name.Pos})
+		}
+	}
+	for _, pod := range p.Objects.Pods() {
+		for _, ref := range pod.References() {
+			if !ref.Optional {
+				add(ref.Kind, ref.Name, pod.Owner, "its new pods will not start")
+			}
+		}
+		if account := pod.Spec.Get("serviceAccountName"); account.String() != "default" {
+			add("ServiceAccount", account, pod.Owner, "its new pods will be refused")
+		}
+	}
+	for _, o := range p.Objects.All() {
+		for _, backend := range backends(o) {
+			add("Service", backend, o, "its requests will get an error")
+		}
+		for _, secret := range certificates(o) {
+			add("Secret", secret, o, "its hosts will lose their certificate")
+		}
+	}
+	for _, in := range p.Instances {
+		for _, d := range find(in.Config.Directives, isUpstreamHost(in)) {
+			if name, namespace := serviceOf(d.Args[0]); in.Pod != nil {
+				u := use{cmp.Or(namespace, in.Pod.Owner.Namespace()), "the nginx of " + in.Pod.Owner.ID(), "the name will not resolve", d.Pos}
+				all[[2]string{"Service", name}] = append(all[[2]string{"Service", name}], u)
+			}
+		}
+	}
+	return all
+}
+
+// isUpstreamHost takes the directives whose first argument has a host that nginx resolves.
+func isUpstreamHost(in *dialect.Instance) func(*syntax.Directive) bool {
+	groups := map[string]bool{}
+	for _, d := range find(in.Config.Directives, named("upstream")) {
+		groups[d.Args[0]] = true
+	}
+	return func(d *syntax.Directive) bool {
+		return len(d.Args) > 0 && (d.Name == "server" || strings.HasSuffix(d.Name, "_pass") && !groups[model.ParseURL(d.Args[0]).Authority])
+	}
+}
+
+// serviceOf gives the Service that an address names within a cluster. The name is empty for any other.
+func serviceOf(address string) (name, namespace string) {
+	host, _, _ := strings.Cut(model.ParseURL(address).Authority, ":")
+	switch labels := strings.Split(host, "."); {
+	case len(labels) == 1:
+		return host, ""
+	case len(labels) == 2 || labels[2] == "svc":
+		return labels[0], labels[1]
+	}
+	return "", ""
+}
+
+// losses says what goes with an object of each kind that no revert brings back.
+var losses = map[string]string{
+	"Namespace":                "everything in it goes with it, claims and Secrets too",
+	"PersistentVolumeClaim":    "its data goes with it, unless the volume is retained",
+	"PersistentVolume":         "its data may go with it",
+	"CustomResourceDefinition": "every object of that kind goes with it, in all namespaces",
+}
+
+var dangerousDeletion = &rule.Rule{
+	ID:       "dangerous-deletion",
+	Severity: finding.Warning,
+	Doc: `Pruning deletes something that a revert does not bring back.
+
+That is a Namespace, a claim, a volume, a CustomResourceDefinition, or a load balancer with its address. An
+object that an annotation saves from pruning is not reported.
+
+If it has to stay, release it first with helm.sh/resource-policy: keep, Argo CD's Prune=false or Flux's
+prune: disabled.`,
+	Good: aService + "-- namespace.yaml --\napiVersion: v1\nkind: Namespace\nmetadata: {name: shop}\n",
+	Bad:  aService,
+	Change: on(func(p change) {
+		for o := range p.pruned() {
+			loss := losses[o.Kind()]
+			if o.Kind() == "Service" && o.Get("spec", "type").String() == "LoadBalancer" {
+				loss = "its load balancer goes with it, and a new one gets another address"
+			}
+			if loss != "" {
+				p.Report(o.Nearest("kind"), "%s is no longer rendered, so pruning deletes it: %s", o.ID(), loss).In(o).Fix(keepFix)
+			}
+		}
+	}),
+}
+
+var routeDeleted = &rule.Rule{
+	ID:       "route-deleted",
+	Severity: finding.Warning,
+	Doc: `Pruning deletes an Ingress, a route or a Gateway, and with it the site that it serves.
+
+One whose hosts and paths all move to another object is reported as route-ownership-changed.
+
+Restore it if the site is to stay. In a kustomization, look for a line that a merge dropped.`,
+	Good: aService + anIngress,
+	Bad:  aService,
+	Change: on(func(p change) {
+		owners := sync.OnceValue(func() map[claim][]*kube.Object { return ownersOf(p.Objects) })
+		for o := range p.pruned() {
+			if !delta.IsRoute(o) && o.Kind() != "Gateway" && o.Kind() != "IngressClass" && o.Kind() != "GatewayClass" {
+				continue
+			}
+			if claims := claimsOf(o); len(claims) == 0 || slices.ContainsFunc(claims, func(c placedClaim) bool { return owners()[c.claim] == nil }) {
+				p.Report(o.Nearest("kind"), "%s is no longer rendered, so pruning deletes it: it stops serving %s", o.ID(), hostsOf(o)).In(o).Fix("restore it, unless the site is meant to go")
+			}
+		}
+	}),
+}
