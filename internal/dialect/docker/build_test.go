@@ -1,6 +1,12 @@
 package docker
 
-import "testing"
+import (
+	"slices"
+	"testing"
+
+	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/source"
+)
 
 func TestDockerfile(t *testing.T) {
 	const copied = "/etc/nginx/conf.d/default.conf from site.conf:1"
@@ -25,9 +31,18 @@ func TestDockerfile(t *testing.T) {
 		{"ENTRYPOINT drops an inherited CMD", built("FROM nginx AS a\nCMD [\"x\"]\nFROM a\nENTRYPOINT [\"nginx\"]\n"), []string{`command ["nginx"] []`}},
 		{"Windows saves it", built("\ufefffrom nginx\r\ncopy site.conf \\\r\n /etc/nginx/conf.d/default.conf\r\n"), []string{copied}},
 		{"a misspelt source", built(from + "COPY sites.conf /etc/nginx/conf.d/"), []string{"error missing-docker-source Dockerfile:2"}},
+		{"a neighbour that is copied too", built(from + copySite + "COPY site2.conf /etc/nginx/conf.d/"), []string{"warning missing-docker-source Dockerfile:3"}},
 		{"an ignored source", files{"Dockerfile": from + copySite, "site.conf": site, ".dockerignore": "*.conf"}, []string{"error missing-docker-source Dockerfile:2"}},
 		{"an absent source", files{"Dockerfile": from + copySite}, []string{"warning missing-docker-source Dockerfile:2", "/etc/nginx/conf.d/default.conf from ?"}},
 		{"a source that git ignores", files{"Dockerfile": from + copySite, ".gitignore": "/site.conf"}, []string{"no findings"}},
 		{"a site that is built first", files{"Dockerfile": from + "COPY dist /usr/share/nginx/html"}, []string{"no findings", "more in /usr/share/nginx/html"}},
 	})
+}
+
+func TestTheContextMayBeAboveTheFolderThatIsChecked(t *testing.T) {
+	tree := files{"docker/Dockerfile": from + "COPY docker/conf /etc/nginx/conf.d", "docker/conf/a.conf": site, "docker/conf/b.conf": site, ".dockerignore": "docker/conf/b.conf"}
+	got := Load(t.Context(), source.NewRepo(tree.FS(), "docker"), Spec{Kind: Dockerfile, Files: []string{"Dockerfile"}}, dialect.Options{})
+	if !slices.Equal(got.Used, []string{"conf/a.conf"}) || len(got.Findings) > 0 {
+		t.Errorf("got %q and %+v", got.Used, got.Findings)
+	}
 }

@@ -45,9 +45,14 @@ func (c *buildContext) skips(name string, folder bool) bool {
 	if c.ignored == nil || name == c.dir || folder && c.ignored.Exclusions() {
 		return false
 	}
-	below, _ := filepath.Rel(c.dir, name) // Both are relative to the repository.
-	matches, _ := c.ignored.MatchesOrParentMatches(below)
+	matches, _ := c.ignored.MatchesOrParentMatches(c.below(name)) // A bad pattern matches nothing.
 	return matches
+}
+
+// below gives the path in the context of a name of the repository.
+func (c *buildContext) below(name string) string {
+	below, _ := filepath.Rel(path.Join(c.repo.Dir(), c.dir), path.Join(c.repo.Dir(), name)) // Neither climbs.
+	return below
 }
 
 // match gives the names that a source stands for, whether they are ignored or not.
@@ -65,11 +70,14 @@ func (c *buildContext) match(written string) []string {
 
 func isGlob(name string) bool { return strings.ContainsAny(name, "*?[") }
 
+// maxAbove is how far above the folder that is checked a context is looked for, as from docker/nginx.
+const maxAbove = 2
+
 // guessContext gives the folder that a Dockerfile is built in: of its own and those above it, the
 // nearest that has the most of what it copies.
 func guessContext(repo *source.Repo, name string, file *dockerfile) string {
 	best, most := path.Dir(name), 0
-	for dir := best; ; dir = path.Dir(dir) {
+	for dir := best; ; dir = repo.Join(dir, "..") {
 		c, found := buildContext{repo: repo, dir: dir}, 0
 		for _, s := range file.stages {
 			for _, in := range s.steps {
@@ -84,7 +92,7 @@ func guessContext(repo *source.Repo, name string, file *dockerfile) string {
 		if found > most {
 			best, most = dir, found
 		}
-		if dir == "." || path.Base(dir) == ".." {
+		if path.Join(repo.Dir(), dir) == "." || strings.Count(dir, "..") >= maxAbove {
 			return best
 		}
 	}

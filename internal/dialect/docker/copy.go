@@ -127,7 +127,7 @@ func (c *copier) addLocal(written string) {
 	for _, name := range names {
 		dest := c.dest
 		if _, parents := c.in.flag("parents"); parents {
-			dest = path.Join(dest, strings.TrimPrefix(name, c.context.dir+"/"))
+			dest = path.Join(dest, c.context.below(name))
 		} else if !isFolder(c.repo, name) {
 			dest = c.place(name)
 		}

@@ -95,7 +95,7 @@ func list(repo *source.Repo, name, at string, skip func(name string, folder bool
 		room -= len(entries)
 		for _, entry := range entries {
 			below := path.Join(dir, entry.Name())
-			switch full := path.Join(name, below); {
+			switch full := repo.Join(name, below); {
 			case skip(full, entry.IsDir()):
 			case entry.IsDir():
 				queue = append(queue, below)

@@ -33,11 +33,16 @@ func (l *loader) reportMissing(at source.Pos, name, root, consequence string) {
 		Message: fmt.Sprintf("%q is not in the repository, so %s", name, consequence),
 		Fix:     "correct the path, or commit it",
 	}
-	if meant := cmp.Or(respelt(l.repo, name), moved(l.repo, name, root)); meant != "" {
+	meant := cmp.Or(respelt(l.repo, name), moved(l.repo, name, root))
+	text, _ := readFile(l.repo, at.File) // It has just been read.
+	// A neighbour that is copied or mounted itself is not what was meant.
+	if isTaken := path.Base(meant) != path.Base(name) && slices.Contains(strings.FieldsFunc(text, isSeparator), path.Base(meant)); meant != "" && !isTaken {
 		f.Severity, f.Fix = finding.Error, fmt.Sprintf("the repository has %q: correct the path", meant)
 	}
 	l.pending = append(l.pending, f)
 }
+
+func isSeparator(r rune) bool { return strings.ContainsRune(" \t\r\n/:,\"'", r) }
 
 // mayBeMade reports whether a file is one that each deployment supplies: git ignores it, or there is a
 // pattern for it, as nginx.conf.example is for nginx.conf.

@@ -21,7 +21,7 @@ var Family = rule.Family{Name: "configmaps", Rules: []*rule.Rule{
 	missingConfigMap, wrongNamespace, missingConfigKey, missingSubPath, oversizedConfigMap,
 	staleSubPath, configWithoutRollout,
 	unservedPort, wrongPortScheme, portConflict, failingProbe,
-	unwritablePath, unmountedFile, unreadableMount, droppedCapability, rootImage, privilegedPort, serviceLinkVariable,
+	unwritablePath, unmountedFile, unreadableMount, droppedCapability, unknownUser, rootImage, privilegedPort, serviceLinkVariable,
 	shortResolverName, wrongResolver, wrongBackendPort, unknownBackend, unservedLocalhost,
 	missingDockerSource, unescapedDockerVariable,
 }}

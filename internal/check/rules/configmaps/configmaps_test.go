@@ -13,6 +13,15 @@ import (
 
 func TestExamples(t *testing.T) { ruletest.Examples(t, Family) }
 
+func BenchmarkFamily(b *testing.B) {
+	world, targets := ruletest.Load(b, web(site, declares8080, "readinessProbe: {httpGet: {path: /healthz, port: http}}")+service("web", "{port: 80, targetPort: http}"))
+	for b.Loop() {
+		for _, r := range Family.Rules {
+			r.Run(world, targets[0])
+		}
+	}
+}
+
 // A row expects one finding, or none if it has no severity.
 type row struct {
 	name, example string

@@ -141,15 +141,21 @@ func isStock(in *dialect.Instance, at source.Pos) bool {
 	return at.File == image.File && at.Line == image.Line
 }
 
+func isKnownImage(in *dialect.Instance) bool { return in.Container.Defaults.Prefix != "" }
+
 // runsAlone reports whether nginx is known to be the only server in its container.
 func runsAlone(in *dialect.Instance) bool {
 	spec := in.Container.Spec
-	ownCommand := spec.Entrypoint != nil || len(spec.Args) > 0 && spec.Args[0].Text != "nginx"
-	return in.Container.Defaults.Paths != nil && len(in.Gaps()) == 0 &&
+	return isKnownImage(in) && len(in.Gaps()) == 0 &&
 		!slices.ContainsFunc(slices.Concat(spec.Entrypoint, spec.Args), func(w container.Word) bool { return containsAny(w.Text, " & ", " &\n") }) &&
 		!slices.ContainsFunc(spec.Layers, func(l container.Layer) bool {
-			return (ownCommand || addsStartScript(spec)) && (len(l.Unknown) > 0 || containsAny(l.Run, "install", "apk "))
+			return (hasOwnCommand(spec) || addsStartScript(spec)) && (len(l.Unknown) > 0 || containsAny(l.Run, "install", "apk "))
 		})
+}
+
+func hasOwnCommand(spec container.Spec) bool {
+	words := slices.Concat(spec.Entrypoint, spec.Args)
+	return len(words) > 0 && words[0].Text != "nginx"
 }
 
 func addsStartScript(spec container.Spec) bool {
@@ -160,7 +166,7 @@ func addsStartScript(spec container.Spec) bool {
 			}
 		}
 		return false
-	})
+	}) || slices.ContainsFunc(spec.Mounts, func(m container.Mount) bool { return strings.HasPrefix(m.At.Text, "/docker-entrypoint") })
 }
 
 // sharesNetwork reports whether another container, or the host, may answer on nginx's addresses.

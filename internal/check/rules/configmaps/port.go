@@ -159,7 +159,7 @@ func (d demand) String() string {
 func describe(port dialect.Port) string {
 	switch {
 	case port.By != "ports":
-		return fmt.Sprintf("port %d of %s", port.Outer, port.By)
+		return fmt.Sprintf("the targetPort of %s (port %d)", port.By, port.Outer)
 	case port.Outer == 0:
 		return "a published port"
 	}

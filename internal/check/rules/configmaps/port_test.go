@@ -12,7 +12,7 @@ func TestUnservedPort(t *testing.T) {
 	to := func(port string) string { return service("web", "{port: 80, targetPort: "+port+"}") }
 	stock := edited(web("", declares8080), "/etc/nginx/conf.d", "/srv")
 	run(t, unservedPort, []row{
-		{"the listen is out of step with all others", web(on("listen 80;"), declares8080) + to("8080"), fails, "listen 80", "containerPort and port 80 of Service/web"},
+		{"the listen is out of step with all others", web(on("listen 80;"), declares8080) + to("8080"), fails, "listen 80", "containerPort and the targetPort of Service/web"},
 		{"the Service is out of step", web(site, declares8080) + to("8081"), fails, "targetPort", "8081"},
 		{"a named port is written once", web(on("listen 80;"), declares8080) + to("http"), fails, "containerPort", "listens on 80"},
 		{"targetPort defaults to port", web(site) + service("web", "{port: 80}"), fails, "port: 80", "8080"},

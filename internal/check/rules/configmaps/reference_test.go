@@ -13,12 +13,16 @@ func object(kind, name, body string) string {
 
 func TestMissingConfigMap(t *testing.T) {
 	envFrom := func(ref string) string { return web(site, "envFrom: [{"+ref+"}]") }
+	chart := "-- Chart.yaml --\n{apiVersion: v2, name: web, version: 1.0.0}\n-- values.yaml --\ncreate: true\n-- values-prod.yaml --\ncreate: false\n" +
+		edited(configMap(site), "web.yaml --", "templates/web.yaml --\n{{ if .Values.create }}") + "{{ end }}\n" + pod("")
 	run(t, missingConfigMap, []row{
 		{"another tool may make it", envFrom("configMapRef: {name: settings}"), warns, "envFrom", `"settings"`},
 		{"a slip is evidence", envFrom("configMapRef: {name: setings}") + object("ConfigMap", "settings", ""), fails, "envFrom", `"settings"`},
 		{"a release's prefix is evidence", envFrom("configMapRef: {name: settings}") + object("ConfigMap", "shop-settings", ""), fails, "envFrom", "shop-settings"},
 		{"a hash is evidence", envFrom("configMapRef: {name: settings}") + object("ConfigMap", "settings-7gk2m9hb5t", ""), fails, "envFrom", "not rewritten"},
-		{"a neighbour that is in use is no evidence", envFrom("configMapRef: {name: web2}"), warns, "envFrom", "does not make"},
+		{"a neighbour that is in use is no evidence", envFrom("configMapRef: {name: web2}"), warns, "envFrom", "nothing that"},
+		{"its file is not listed", envFrom("configMapRef: {name: settings}") + "-- kustomization.yaml --\nresources: [web.yaml]\n-- a.yaml --\n" + object("ConfigMap", "settings", ""), fails, "envFrom", "a.yaml"},
+		{"only other values make it", chart, warns, "volumes", "another variant"},
 		{name: "it is optional", example: envFrom("configMapRef: {name: settings, optional: true}")},
 		{name: "Secrets are kept out of Git", example: envFrom("secretRef: {name: keys}")},
 		{"a Secret's slip is a warning", envFrom("secretRef: {name: key}") + object("Secret", "keys", ""), warns, "envFrom", `"keys"`},
@@ -77,7 +81,9 @@ func TestOversizedConfigMap(t *testing.T) {
 func TestConfigWithoutRollout(t *testing.T) {
 	plain := configMap(site) + deployment("")
 	run(t, configWithoutRollout, []row{
-		{"subPath is named", edited(plain, "conf.d}", "conf.d/a.conf, subPath: default.conf}"), finding.Info, "subPath", "never updated"},
+		{"subPath is named", edited(plain, "conf.d}", "conf.d/a.conf, subPath: default.conf}"), warns, "subPath", "never updated"},
+		{"a folder at least is updated", plain, finding.Info, "volumes", "only at its start"},
+		{"Reloader watches another", edited(plain, "Deployment\nmetadata: {", "Deployment\nmetadata: {annotations: {configmap.reloader.stakater.com/reload: other}, "), finding.Info, "volumes", "web"},
 		{name: "Reloader restarts the pods", example: edited(plain, "Deployment\nmetadata: {", "Deployment\nmetadata: {annotations: {reloader.stakater.com/auto: 'true'}, ")},
 		{name: "a sidecar reloads", example: plain + "    " + reloader},
 		{name: "the name has a hash", example: strings.ReplaceAll(plain, "{name: web}", "{name: web-7gk2m9hb5t}")},

@@ -1,6 +1,7 @@
 package configmaps
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/dialect/workload"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 const reloader = "    - {name: reloader, image: registry.example/reloader:1.0.0}\n"
@@ -19,7 +21,8 @@ var staleSubPath = &rule.Rule{
 	Severity: finding.Warning,
 	Doc: `A pod reloads nginx when its config changes, but mounts that config with subPath.
 
-The kubelet never updates a file that is mounted with subPath, so each reload reads the old one.
+The kubelet never updates a file that is mounted with subPath, so each reload reads the old one. The same
+holds for what is made of a template at the start.
 
 Mount the whole volume as a folder.`,
 	Bad:  configMap(site) + edited(pod(reloader), "conf.d}", "conf.d/default.conf, subPath: default.conf}"),
@@ -29,6 +32,9 @@ Mount the whole volume as a folder.`,
 			if s.subPath != nil && reloads(in) {
 				p.Report(s.subPath.Pos, "subPath %q keeps the file as it was when the pod started, so a reload never sees a change of the %s %q", s.subPath.Value, s.Kind, s.Name.Value).
 					Fix("mount the volume as a folder, without subPath")
+			} else if s.Volume != nil && !s.live && reloads(in) && !in.Container.Reloads {
+				p.Report(s.Name.Pos, "nginx reads a copy that is made of the %s %q when the pod starts, so a reload never sees a change of it", s.Kind, s.Name.Value).
+					Fix("let nginx read the mounted files, or roll the pods with a checksum annotation")
 			}
 		}
 	},
@@ -36,18 +42,19 @@ Mount the whole volume as a folder.`,
 
 var configWithoutRollout = &rule.Rule{
 	ID:       "config-without-rollout",
-	Severity: finding.Info,
+	Severity: finding.Warning,
 	Doc: `Nothing restarts or reloads nginx when its ConfigMap changes.
 
 Running pods keep the old config, and each pod that restarts later gets the new one. With subPath, a
-template or a variable, not even a reload helps. plan reports the change itself.
+template or a variable, not even a reload helps. That is a warning, as is a chart without a checksum; the
+rest is a note. plan reports the change itself.
 
 Put a checksum of the config into the pod template's annotations, or generate the name with Kustomize.`,
-	Bad:  configMap(site) + deployment(""),
-	Good: configMap(site) + deployment(", annotations: {checksum/config: 9f86d081}"),
+	Bad:  configMap(site) + edited(deployment(""), "conf.d}", "conf.d/default.conf, subPath: default.conf}"),
+	Good: configMap(site) + edited(deployment(", annotations: {checksum/config: 9f86d081}"), "conf.d}", "conf.d/default.conf, subPath: default.conf}"),
 	Tree: func(p *rule.Pass, in *dialect.Instance) {
 		for _, s := range supplies(p, in) {
-			at, how := s.Name.Pos, "nginx reads it only at its start"
+			at, how, severity := s.Name.Pos, "nginx reads it only at its start", finding.Warning
 			switch {
 			case reloads(in) && s.Volume != nil:
 				continue
@@ -55,9 +62,13 @@ Put a checksum of the config into the pod template's annotations, or generate th
 				at, how = s.subPath.Pos, "a file mounted with subPath is never updated"
 			case s.Volume == nil:
 				how = "environment variables are never updated"
+			case !s.live:
+				how = "a template is filled in only at the start"
+			case p.Kind != target.Helm:
+				severity = finding.Info
 			}
-			p.Report(at, "a change of the %s %q does not reach the running pods: %s, and nothing rolls them", s.Kind, s.Name.Value, how).
-				Fix("put a checksum of it into the annotations of the pod template")
+			p.Report(at, "a change of the %s %q does not reach the running pods: %s, and no checksum annotation rolls them", s.Kind, s.Name.Value, how).
+				Fix("put a checksum of it into the annotations of the pod template").As(severity)
 			return // One annotation covers all.
 		}
 	},
@@ -84,17 +95,19 @@ spec:
 type supply struct {
 	kube.Reference
 	subPath *kube.Node
+	// live says that nginx reads the mounted file itself.
+	live bool
 }
 
 // supplies gives the references of an instance whose changes roll no pods.
 func supplies(p *rule.Pass, in *dialect.Instance) []supply {
-	if in.Pod == nil || rollsOnChange(in.Pod) || in.Pod.Owner.Kind() != "Deployment" && !reloads(in) && !slices.Contains([]string{"StatefulSet", "DaemonSet", "Rollout"}, in.Pod.Owner.Kind()) {
+	if in.Pod == nil || !reloads(in) && !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet", "Rollout"}, in.Pod.Owner.Kind()) {
 		return nil
 	}
 	var all []supply
 	for _, ref := range in.Pod.References() {
 		o := p.Objects.Find(ref.Kind, in.Pod.Owner.Namespace(), ref.Name.Value)
-		if _, hashed := withoutHash(ref.Name.Value); o == nil || hashed || o.Get("immutable").True() {
+		if _, hashed := withoutHash(ref.Name.Value); o == nil || hashed || o.Get("immutable").True() || rollsOnChange(in.Pod, ref) {
 			continue
 		}
 		i := slices.IndexFunc(in.Container.Inputs, func(input container.Input) bool {
@@ -106,7 +119,7 @@ func supplies(p *rule.Pass, in *dialect.Instance) []supply {
 		if i < 0 {
 			continue
 		}
-		s := supply{Reference: ref}
+		s := supply{Reference: ref, live: in.Container.Inputs[i].Live}
 		for _, m := range mountsOf(in.Pod, ref.Volume) {
 			if workload.MountPath(m) == in.Container.Inputs[i].Mount.At.Text && m.Get("subPath").String() != "" {
 				s.subPath = m.Get("subPath")
@@ -118,12 +131,16 @@ func supplies(p *rule.Pass, in *dialect.Instance) []supply {
 }
 
 // rollsOnChange reports whether the pods have a mark that changes with their config, or ask a controller to restart them.
-func rollsOnChange(pod *kube.Pod) bool {
-	if workload.IsMarked(pod.Owner.Node, "reloader", "wave.pusher") || workload.IsMarked(pod.Template, "reloader", "checksum", "hash", "sha256", "digest", "rollme") {
-		return true
-	}
-	return slices.ContainsFunc(pod.Template.Get("metadata", "annotations").Fields(), func(a *kube.Node) bool {
-		return containsAny(a.Key[strings.LastIndexByte(a.Key, '/')+1:], "config", "revision", "version")
+func rollsOnChange(pod *kube.Pod, ref kube.Reference) bool {
+	own := pod.Template.Get("metadata", "annotations").Fields()
+	asks := slices.ContainsFunc(slices.Concat(pod.Owner.Get("metadata", "annotations").Fields(), own), func(a *kube.Node) bool {
+		if strings.HasSuffix(a.Key, "reloader.stakater.com/reload") { // It lists names, which may be patterns.
+			return slices.Contains(strings.Split(strings.ReplaceAll(a.Value, " ", ""), ","), ref.Name.Value) || strings.Contains(a.Value, "*")
+		}
+		return containsAny(a.Key, "reloader", "wave.pusher") && a.Value != "false"
+	})
+	return asks || workload.IsMarked(pod.Template, "checksum", "hash", "sha256", "digest", "rollme") || slices.ContainsFunc(own, func(a *kube.Node) bool {
+		return containsAny(path.Base(a.Key), "config", "revision", "version")
 	})
 }
 

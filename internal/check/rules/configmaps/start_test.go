@@ -51,6 +51,14 @@ func TestDroppedCapability(t *testing.T) {
 	})
 }
 
+func TestUnknownUser(t *testing.T) {
+	run(t, unknownUser, []row{
+		{name: "Debian has www-data", example: edited(asUser("www-data"), "-alpine", "")},
+		{name: "a master that is not root ignores it", example: asUser("www-data") + "      securityContext: {runAsUser: 101}\n"},
+		{name: "a build adds it", example: "-- nginx.conf --\nuser app; events {}\n-- Dockerfile --\nFROM nginx\nRUN useradd app\nCOPY nginx.conf /etc/nginx/\n"},
+	})
+}
+
 func TestPrivilegedPort(t *testing.T) {
 	low := unprivileged(web(edited(site, "8080", "80")))
 	run(t, privilegedPort, []row{

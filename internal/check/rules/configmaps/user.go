@@ -1,6 +1,7 @@
 package configmaps
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -75,6 +76,56 @@ func workersAreRoot(in *dialect.Instance) bool {
 	return slices.ContainsFunc(in.Config.Directives, func(d *syntax.Directive) bool {
 		return len(d.Args) > 0 && (d.Name == "user" && d.Args[0] == "root" || d.Name == "master_process" && d.Args[0] == "off")
 	})
+}
+
+func asUser(name string) string {
+	example := configMap("user "+name+"; events {} http { "+site+" }") + pod("")
+	return edited(edited(example, "conf.d}", "nginx.conf, subPath: default.conf}"), "1.28.0", "1.28.0-alpine")
+}
+
+// The users of the official images that a config could sensibly name.
+const (
+	alpineUsers = "nginx root nobody daemon bin mail ftp guest"
+	debianUsers = "nginx root nobody daemon bin mail sys proxy backup www-data"
+)
+
+var unknownUser = &rule.Rule{
+	ID:       "unknown-user",
+	Severity: finding.Error,
+	Doc: `The user directive names a user that the official image does not have, so nginx exits at start.
+
+A config from Debian says www-data, which the Alpine images lack. A number is taken for a name too.
+
+Write "user nginx;".`,
+	Bad:  asUser("www-data"),
+	Good: asUser("nginx"),
+	Nginx: func(p *rule.Pass, in *dialect.Instance) {
+		if in.Container == nil || in.Container.Root != container.Yes || !hasStockUsers(in) {
+			return
+		}
+		image, users := in.Container.Spec.Image, debianUsers
+		if strings.Contains(image.Text, "alpine") {
+			users = alpineUsers
+		}
+		for _, d := range in.Config.Directives {
+			if d.Name == "user" && len(d.Args) > 0 && !slices.Contains(strings.Fields(users), d.Args[0]) {
+				p.Report(d.Pos, "the image %q (%s) has no user %q, so getpwnam() fails and nginx exits", image.Text, image.Pos, d.Args[0]).
+					Fix("write \"user nginx;\", or add the user to the image").As(errorIf(!assignsUser(p, in)))
+			}
+		}
+	},
+}
+
+// hasStockUsers reports whether a container is of the official image, and nothing can have added a user to it.
+func hasStockUsers(in *dialect.Instance) bool {
+	spec := in.Container.Spec
+	name, _, _ := strings.Cut(strings.ReplaceAll(path.Base(spec.Image.Text), "@", ":"), ":")
+	passwd := in.Container.Exists("/etc/passwd")
+	return name == "nginx" && isKnownImage(in) && len(in.Gaps()) == 0 && passwd.Mount == nil && !hasOwnCommand(spec) && !addsStartScript(spec) &&
+		!slices.ContainsFunc(spec.Layers, func(l container.Layer) bool {
+			_, replaces := l.Files["/etc/passwd"]
+			return replaces || containsAny(l.Run, "user", "passwd", "install", "apk ", ".sh")
+		})
 }
 
 // assignsUser reports whether the pod leaves its user open on OpenShift, which then picks one.

@@ -35,10 +35,16 @@ Mount an emptyDir or a tmpfs at each folder, or set pid and the *_temp_path dire
 		}
 		needs := needsOf(in)
 		var causes []source.Pos
-		refused := map[source.Pos][]need{}
+		refused, settled := map[source.Pos][]need{}, map[string]bool{}
+		for _, n := range needs {
+			settled[n.path] = n.isFolder() // nginx makes it, so others may lie in it.
+		}
 		for _, n := range needs {
 			if n.fact = in.Container.Writable(n.path); n.fact.Answer != container.No {
-				checkParent(p, in, n, needs)
+				if dir := path.Dir(n.path); !settled[dir] {
+					settled[dir] = true
+					checkParent(p, in, n)
+				}
 				continue
 			}
 			if refused[n.fact.At] == nil {
@@ -180,13 +186,9 @@ func reportRefused(p *rule.Pass, in *dialect.Instance, needs []need) {
 }
 
 // checkParent reports a need whose folder does not exist. nginx makes only the last part of a path.
-func checkParent(p *rule.Pass, in *dialect.Instance, n need, all []need) {
+func checkParent(p *rule.Pass, in *dialect.Instance, n need) {
 	dir := path.Dir(n.path)
-	parent := in.Container.Exists(dir)
-	if parent.Answer != container.No || slices.ContainsFunc(all, func(other need) bool { return other.isFolder() && other.path == dir }) {
-		return
-	}
-	if i := slices.IndexFunc(all, func(other need) bool { return path.Dir(other.path) == dir }); all[i].path == n.path {
+	if parent := in.Container.Exists(dir); parent.Answer == container.No {
 		// An image that is only built may get the folder as a volume.
 		p.Report(cmp.Or(n.at, parent.At), "nginx cannot make %s (%s), because there is no folder %s, so it exits at start", n.path, n.directive, dir).
 			Fix("mount a volume at %s, or use a folder that exists", dir).As(errorIf(len(in.Gaps()) == 0 && (in.Pod != nil || in.Service != nil)))
@@ -197,7 +199,7 @@ func checkParent(p *rule.Pass, in *dialect.Instance, n need, all []need) {
 // start, or where the config names a path that no volume covers.
 func checkUnknownImage(p *rule.Pass, in *dialect.Instance, needs []need) {
 	spec := in.Container.Spec
-	if in.Container.Defaults.Paths != nil || spec.ReadOnlyRoot == (source.Pos{}) {
+	if isKnownImage(in) || spec.ReadOnlyRoot == (source.Pos{}) {
 		return
 	}
 	if !slices.ContainsFunc(spec.Mounts, func(m container.Mount) bool { return !m.ReadOnly }) {
