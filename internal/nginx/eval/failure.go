@@ -21,3 +21,8 @@ func (r *Result) Unresolved(pass *syntax.Directive) string {
 	}
 	return ""
 }
+
+// Unusable reports whether the variables of a pass made no URL.
+func (r *Result) Unusable(pass *syntax.Directive) bool {
+	return slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Directive == pass && strings.HasSuffix(s.What, " can use") })
+}

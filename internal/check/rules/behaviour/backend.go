@@ -14,65 +14,6 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 )
 
-var missingResolver = &rule.Rule{
-	ID:       "missing-resolver",
-	Severity: finding.Error,
-	Doc: `A pass has a variable that names a host, and there is no resolver to look it up.
-
-nginx uses the system's DNS only at its start, for names that are written out. It starts without
-complaint, and each request gets 502.
-
-Add a resolver, or make the name that of an upstream block.`,
-	Bad: `events {}
-http {
-    server {
-        set $api api.example;
-        location / { proxy_pass http://$api; }
-    }
-}`,
-	Good: `events {}
-http {
-    resolver 10.0.0.10;
-    server {
-        set $api api.example;
-        location / { proxy_pass http://$api; }
-    }
-}`,
-	Nginx: probe.Rule(func(pass *rule.Pass, p *probe.Prober) {
-		if lacksHTTP(p) {
-			return
-		}
-		for b := range backends(p) {
-			if b.Fixed != nil || b.scope.HasResolver || lacksText(p, b.place) || p.Model.Placeholder(b.at) != nil {
-				continue
-			}
-			if start := model.ParseURL(b.URL.Prefix()); start.URI != "" && p.Model.Upstreams.Find(start.Authority) != nil {
-				continue
-			}
-			a := trial{meets: b.at, shows: func(a *probe.Answer) bool { return a.Unresolved(b.at) != "" }}.at(p, b.place)
-			if a == nil || strings.Contains(a.Unresolved(b.at), "$") {
-				continue
-			}
-			r := pass.Report(b.at.Pos, "%s has a variable, so nginx must look up %q for each request, and with no resolver that gives 502", spell(b.at), a.Unresolved(b.at)).
-				Fix(`add a "resolver" with the address of your DNS server, or declare the name as an upstream`)
-			// A host that comes from the request may well be an upstream's for the requests that matter.
-			if prove(r, p, a, outcome); len(p.Model.Upstreams.All) > 0 && !isSetToText(p.Model, b.URL) {
-				r.As(finding.Warning)
-			}
-		}
-	}),
-}
-
-// isSetToText reports whether the host of a URL is written out, in the URL itself or in a set.
-func isSetToText(m *model.Config, t model.Template) bool {
-	if model.ParseURL(t.Prefix()).URI != "" {
-		return true
-	}
-	i := slices.IndexFunc(t.Pieces, func(piece arg.Piece) bool { return piece.Text == "" })
-	v := m.Variables[t.Pieces[i].Variable]
-	return v != nil && v.At.Name == "set" && !strings.Contains(secondArgument(v.At), "$") || t.Pieces[i].Variable == "request_uri"
-}
-
 var staleBackendAddress = &rule.Rule{
 	ID:       "stale-backend-address",
 	Severity: finding.Warning,

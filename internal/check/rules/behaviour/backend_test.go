@@ -94,6 +94,11 @@ func TestBackendNames(t *testing.T) {
 		{"a name that another pass declares", `server { location /a { proxy_pass http://a; } location / { proxy_pass http://a$request_uri; } }`, ""},
 		{"the main file may have one", `@fragment server { location / { proxy_pass http://api.example$request_uri; } }`, ""},
 	})
+	check(t, invalidBackendURL, []row{
+		{"a map with no default", `map $http_a $b { 1 10.0.0.1; } server { location / { proxy_pass http://$b; } }`, "warning: the map at"},
+		{"a header is not ours to know", `server { location / { proxy_pass http://$http_a; } }`, ""},
+		{"FastCGI needs no scheme", `server { set $a 10.0.0.1:9000; location / { fastcgi_pass $a; } }`, ""},
+	})
 	check(t, missingBackendSNI, []row{
 		{"a variable", `server { set $a api.example; location / { proxy_pass https://$a; } }`, "warning: api.example"},
 		{"an upstream's name", `upstream a { server api.example:443; } server { proxy_ssl_server_name on; location / { proxy_pass https://a; } }`, `warning: name "a"`},

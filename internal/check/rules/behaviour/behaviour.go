@@ -10,13 +10,13 @@ import "github.com/ngxproof/ngxproof/internal/check/rule"
 // Family is the rules about what becomes of requests.
 var Family = rule.Family{Name: "Behaviour", Rules: []*rule.Rule{
 	unreachableLocation, literalLocationPattern, regexOutranksPrefix, missingNamedLocation, unusedNamedLocation,
-	unreachableServer, impossibleServerName, noDefaultServer, listenMismatch,
+	unreachableServer, impossibleServerName, noDefaultServer, listenMismatch, missingListen,
 	lostResponseHeader, lostRequestHeader, lostSetting, malformedHeader, headerWithoutAlways, brokenWebSocket,
 	proxyPassSlash, droppedPath, droppedQuery, decodedPath,
-	missingResolver, staleBackendAddress, missingBackendSNI, backendProtocolMismatch, ineffectiveKeepalive, wrongModuleSetting,
-	redirectLoop, rewriteLoop, proxyLoop, malformedRedirect,
+	missingResolver, invalidBackendURL, staleBackendAddress, missingBackendSNI, backendProtocolMismatch, ineffectiveKeepalive, wrongModuleSetting,
+	redirectLoop, rewriteLoop, proxyLoop, malformedRedirect, unservedRedirect,
 	returnHidesLocation, deadDirective, ifDropsSetting, missingCapture, overwrittenCapture,
 	rootRepeatsLocation, brokenAlias, missingRoot, missingMIMETypes, missingScriptFilename, brokenTryFiles,
 	portInRedirect, unreachableErrorPage, ineffectiveBodyLimit, brokenAuthRequest, upstreamNameAsHost,
-	splitVariable, literalMapKey, invalidJSONLog, misreadUnit, ineffectiveLimit, ineffectiveSetting,
+	splitVariable, literalMapKey, literalCondition, invalidJSONLog, misreadUnit, ineffectiveLimit, ineffectiveSetting,
 }}

@@ -139,3 +139,25 @@ http {
 		}
 	}),
 }
+
+var literalCondition = &rule.Rule{
+	ID:       "literal-condition",
+	Severity: finding.Warning,
+	Doc: `An if compares with "=" or "!=" to what looks like a pattern, so the test never changes its answer.
+
+Use "~" or "!~" for a regex.`,
+	Bad:  `server { if ($request_method != GET|HEAD) { return 405; } }`,
+	Good: `server { if ($request_method !~ ^(GET|HEAD)$) { return 405; } }`,
+	Tree: func(pass *rule.Pass, in *dialect.Instance) {
+		for d := range syntax.Walk(in.Config.Directives) {
+			if d.Name != "if" {
+				continue
+			}
+			c, err := arg.ParseCondition(d.Args)
+			isPartOfURL := slices.Contains(urlVariables, strings.ToLower(c.Variable))
+			if err == nil && c.Op == arg.IfEqual && isPartOfURL && c.Operand != "*" && containsAny(c.Operand, "|", "^", "*", `\.`) {
+				pass.Report(d.Pos, `$%s is compared with the plain text "%s", which it never is`, c.Variable, c.Operand).Fix(`write a regex after "~" or "!~"`)
+			}
+		}
+	},
+}

@@ -99,7 +99,7 @@ func entrances(p *probe.Prober, pl *probe.Place) []probe.Site {
 	all := slices.Clone(sites)
 	for _, site := range sites {
 		for _, name := range pl.Server.Names[:min(len(pl.Server.Names), maxNames)] {
-			if name = strings.ToLower(name); name != site.Host && isPlainName(name) && !strings.ContainsAny(name, "*$") && name[0] != '.' {
+			if name = strings.ToLower(name); name != site.Host && isHost(name) {
 				all = append(all, probe.Site{Listener: site.Listener, Host: name})
 			}
 		}

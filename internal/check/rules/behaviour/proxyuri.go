@@ -183,7 +183,9 @@ Leave out a URI that only repeats the prefix. Take parts of the path from $reque
 			case b.Fixed != nil && b.Fixed.URI == b.Prefix:
 				if a := escapeTrial(p, b, "a%2Fb", "a/b"); a != nil {
 					r := pass.Report(b.at.Pos, "the URI %q of proxy_pass only repeats the prefix, and makes nginx decode the path, so %%2F reaches the backend as a slash", b.Prefix)
-					prove(r, p, a, outcome).Fix(`write "proxy_pass %s"`, strings.TrimSuffix(b.at.Args[0], b.Prefix))
+					if prove(r, p, a, outcome).Fix(`write "proxy_pass %s"`, strings.TrimSuffix(b.at.Args[0], b.Prefix)); b.Prefix == "/" {
+						r.As(finding.Info) // A lone slash is a habit, and most sites have no %2F.
+					}
 				}
 			default:
 				if d := own(b.place.Scope, "rewrite"); d != nil && slices.Contains(d.Args, "break") {

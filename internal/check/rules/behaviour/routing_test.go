@@ -75,6 +75,15 @@ func TestServers(t *testing.T) {
 		{"one server", `server { server_name a; }`, ""},
 		{"the main file may have it", `@fragment server { server_name a; } server { server_name b; }`, ""},
 	})
+	check(t, missingListen, []row{
+		{"a named address", `server { listen 10.0.0.1:80; server_name a; } server { listen 80; server_name b; }`, "warning: 10.0.0.1:80"},
+		{"only a catch-all has IPv6", `server { listen 80; listen [::]:80; } server { server_name b; }`, ""},
+		{"a status page on loopback", `server { listen 127.0.0.1:80; server_name a; } server { server_name b; }`, ""},
+	})
+	check(t, unservedRedirect, []row{
+		{"the only TLS server takes it", `server { server_name a b; return 301 https://$host; } server { listen 443 ssl; TLS; server_name a; }`, ""},
+		{"TLS ends elsewhere", `server { server_name a; return 301 https://$host; }`, ""},
+	})
 	check(t, listenMismatch, []row{
 		{"another server has ssl", `TLS; server { listen 443 ssl; } server { listen 443; server_name a; }`, ""},
 		{"only IPv6 lacks it", `TLS; server { listen 443 ssl; listen [::]:443; }`, "error: [::]:443"},

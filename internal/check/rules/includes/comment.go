@@ -3,6 +3,7 @@ package includes
 import (
 	"bytes"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
@@ -11,6 +12,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/render/helm"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
 
@@ -42,12 +44,18 @@ Keep the line break: use "|" in YAML, and printf in a shell.`,
 			for line := range bytes.Lines(data) {
 				n++
 				if c, ok := readComment(line); ok {
-					at := in.Config.Files.Origin(name, n)
-					c.report(pass, at, written.line(at.File, at.Line))
+					if at := in.Config.Files.Origin(name, n); !blamesTrimMarker(pass, at) {
+						c.report(pass, at, written.line(at.File, at.Line))
+					}
 				}
 			}
 		}
 	},
+}
+
+// blamesTrimMarker reports whether rendering has found the marker that joins lines in the file of a place.
+func blamesTrimMarker(pass *rule.Pass, at source.Pos) bool {
+	return slices.ContainsFunc(pass.Findings, func(f finding.Finding) bool { return f.Rule == helm.RuleJoined && f.File == at.File })
 }
 
 // A comment is prose with a directive after it.
