@@ -49,11 +49,11 @@ func check(t *testing.T, r *rule.Rule, rows []row) {
 
 // tree gives a main file with some lines in its http block, from line 3, and pairs of a name and a text.
 func tree(http string, files ...string) string {
-	text := "-- nginx.conf --\nevents {}\nhttp {\n" + http + "\n}\n"
+	parts := []string{"-- nginx.conf --\nevents {}\nhttp {", http, "}"}
 	for i := 0; i < len(files); i += 2 {
-		text += "-- " + files[i] + " --\n" + files[i+1] + "\n"
+		parts = append(parts, "-- "+files[i]+" --", files[i+1])
 	}
-	return text
+	return strings.Join(parts, "\n")
 }
 
 func TestMissingSemicolon(t *testing.T) {
