@@ -47,7 +47,9 @@ func TestVerdicts(t *testing.T) {
 		omitted           int
 	}{
 		{name: "what only production has is stood in for", config: production},
+		{name: "servers share a certificate", config: http("ssl_certificate a; ssl_certificate_key a; server { listen 1 ssl; } server { listen 2 ssl; }")},
 		{name: "a bad value", config: http("client_max_body_size 1MB;"), refusal: "invalid value"},
+		{name: "a block in the wrong place", config: http("location / { access_log OUT/log; }"), refusal: "not allowed here"},
 		{name: "the same again", config: http("client_max_body_size 1MB;"), refusal: "invalid value"},
 		{name: "a hash that is too small", config: http("map_hash_bucket_size 64;\nmap $host $a { " + long + long + " 1; }"), refusal: "map_hash_bucket_size: 64"},
 		{name: "two default servers, by their real address", config: http("server { listen 80 default_server; } server { listen *:80 default_server; }"), refusal: "for 0.0.0.0:80"},

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"sigs.k8s.io/kustomize/api/types"
 
@@ -127,13 +128,26 @@ func (b *build) blame(root *layer, err error) fault {
 	} else if len(b.faults) > 0 {
 		return b.faults[0]
 	}
-	at := root.written.Pos
+	return fault{refusal: *refuse(cmp.Or(b.placeNamedIn(message), root.written.Pos), "", "%s", b.tidy(err)), excused: b.partial}
+}
+
+// placeNamedIn gives the var or the field that an error of Kustomize's last steps is about, if it names one.
+func (b *build) placeNamedIn(message string) (at source.Pos) {
 	for _, v := range b.vars {
 		if name := v.Get("name").String(); strings.Contains(message, "{"+name+" ") || strings.Contains(message, "var '"+name+"'") {
-			at = v.Pos
+			return v.Pos
 		}
 	}
-	return fault{refusal: *refuse(at, "", "%s", b.tidy(err)), excused: b.partial}
+	_, rest, _ := strings.Cut(message, "name reference in '")
+	path, rest, _ := strings.Cut(rest, "' field of '")
+	for res, r := range b.records {
+		if !res.IsNilOrEmpty() && strings.HasPrefix(rest, res.CurId().String()+"'") {
+			if found := r.tree.Nearest(strings.Split(path, "/")...); at.Line == 0 || found.Compare(at) < 0 {
+				at = found
+			}
+		}
+	}
+	return at
 }
 
 // quoted gives the word in double quotes that follows a prefix in a message.
@@ -169,7 +183,7 @@ func (b *build) tidy(err error) string {
 	if len(message) > maxMessage {
 		message = strings.ToValidUTF8(message[:maxMessage], "") + "..."
 	}
-	return strings.TrimRight(message, ": ")
+	return strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(message, ": "), ": node contents"), " in")
 }
 
 // unreadable explains a file or folder that a kustomization names in vain.
@@ -193,12 +207,14 @@ func malformed(written *kube.Node, err error) *refusal {
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		kind, _, _ := strings.Cut(wrong.Value, " ")
-		at := cmp.Or(findMistyped(written, strings.Split(wrong.Field, "."), kind), written).Pos
+		// The names of embedded structs start with a capital.
+		path := slices.DeleteFunc(strings.Split(wrong.Field, "."), func(key string) bool { return key == "" || unicode.IsUpper(rune(key[0])) })
+		at := cmp.Or(findMistyped(written, path, kind), written).Pos
 		fix := "check its indent and its dashes"
 		if kind == "number" || kind == "bool" {
 			fix = "put the value in quotes"
 		}
-		return refuse(at, fix, "%s cannot be of the type %s", cmp.Or(wrong.Field, "the file"), kind).sure()
+		return refuse(at, fix, "%s cannot be of the type %s", cmp.Or(strings.Join(path, "."), "the file"), kind).sure()
 	}
 	return refuse(written.Pos, "", "%s", dump().ReplaceAllString(err.Error(), "")).sure()
 }
@@ -228,7 +244,7 @@ func findUnknown(n *kube.Node, key string, wrap func(any) any) *kube.Node {
 }
 
 // findMistyped gives the first node of a JSON type at a path. The decoder's path leaves out the indexes of
-// lists and the keys of maps, and holds the names of embedded structs.
+// lists and the keys of maps.
 func findMistyped(n *kube.Node, path []string, kind string) *kube.Node {
 	if len(path) > 0 && !n.Is(kube.List) {
 		return findMistyped(field(n, path[0]), path[1:], kind)

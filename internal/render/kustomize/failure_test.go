@@ -53,6 +53,7 @@ func TestARefusedBuildIsOneErrorAtItsLine(t *testing.T) {
 		{name: "replicas of nothing", archive: overlay("replicas:\n  - count: 2\n    name: www # here"), want: `"www"`},
 		{name: "a replacement without its source", archive: overlay("replacements:\n  - targets: [{select: {kind: Service}}]\n    source: {kind: Job} # here"), want: "nothing selected"},
 		{name: "a replacement without its field", archive: overlay("replacements:\n  - source: {kind: Service}\n    targets:\n      - select: {kind: Service}\n        fieldPaths: [spec.gone] # here"), want: "spec.gone"},
+		{name: "a reference of the wrong shape", archive: withResource("apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  volumes: [conf] # here"), want: "name reference"},
 		{name: "a var of nothing", archive: overlay("vars:\n  - {name: HOST, objref: {apiVersion: v1, kind: Service, name: gone}} # here"), want: `"HOST"`},
 		{name: "a namespace that makes twins", archive: strings.Replace(withResource("{apiVersion: v1, kind: Service, metadata: {name: web, namespace: b}, spec: {a: "+secret+"}}"), "  - more.yaml\n", "  - more.yaml\nnamespace: a # here\n", 1), want: "base/web.yaml:27 and prod/more.yaml:1"},
 	} {

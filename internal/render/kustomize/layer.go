@@ -17,7 +17,7 @@ import (
 )
 
 // maxLayers is far more than the kustomizations of a whole cluster. It stops bases that each name the next twice.
-const maxLayers = 5000
+const maxLayers = 2000
 
 // A layer is one use of a kustomization.
 type layer struct {

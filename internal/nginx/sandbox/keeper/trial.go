@@ -17,7 +17,8 @@ const versionTimeout = 10 * time.Second
 
 // test runs nginx -t on a config. The walls are not sealed, so that it can run again.
 func (k *keeper) test(ctx context.Context, config []byte) (*Refusal, error) {
-	file, scratch := k.Layout.Own(stage.ConfigFile), k.Layout.Scratch("")
+	// It has no folder, which nginx would put before an inherited certificate once for each server.
+	file, scratch := stage.ConfigFile, k.Layout.Scratch("")
 	if err := cmp.Or(os.WriteFile(file, config, fileMode), os.RemoveAll(scratch), os.Mkdir(scratch, folderMode)); err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func (t *Trial) print() {
 	t.Omitted, t.scratch, t.numbers = nil, nil, map[string]int{}
 	body := t.block(t.cfg.Directives, catalog.Main)
 	for _, d := range body {
-		if d.Name == "http" {
+		if d.Name == "http" && d.HasBlock {
 			d.Block = append(d.Block, t.httpNeeds(d.Block)...)
 		}
 	}
@@ -126,7 +126,7 @@ func (t *Trial) block(directives []*syntax.Directive, in catalog.Context) (print
 	if in == catalog.HTTP || in == catalog.Stream {
 		t.upstreams = map[string]bool{}
 		for _, d := range directives {
-			if d.Name == "upstream" && t.admit(d, in) != nil {
+			if d.Name == "upstream" && len(d.Args) == 1 && d.HasBlock && t.admit(d, in) != nil {
 				t.upstreams[strings.ToLower(d.Args[0])] = true
 			}
 		}
@@ -141,15 +141,22 @@ func (t *Trial) block(directives []*syntax.Directive, in catalog.Context) (print
 	return printed
 }
 
+func isMalformed(d *syntax.Directive, spec *catalog.Directive, in catalog.Context) bool {
+	return spec.Contexts&in == 0 || d.HasBlock != spec.Block || len(d.Args) < spec.MinArgs
+}
+
 // admit gives the catalog's entry for a directive, or nil if it is to be left out.
 func (t *Trial) admit(d *syntax.Directive, in catalog.Context) *catalog.Directive {
 	spec, known := catalog.Lookup(d.Name, in)
+	if !known {
+		spec, known = catalog.Lookup(d.Name, catalog.Anywhere)
+	}
 	switch {
 	case d.Name == "include":
 		t.omit(d, "is not in the tree")
 	case !known || spec.ThirdParty:
 		t.omit(d, "is not a directive of nginx's own")
-	case spec.Contexts&in == 0 || d.HasBlock != spec.Block || len(d.Args) < spec.MinArgs:
+	case isMalformed(d, spec, in) && !spec.Harmless:
 		t.omit(d, "is malformed")
 	case !t.build.Exact && !hasWords(spec, d, t.build.Version):
 		t.omit(d, "is not in nginx "+t.build.Version.String()+" in this form")
@@ -186,6 +193,10 @@ func (t *Trial) directive(d *syntax.Directive, spec *catalog.Directive, in catal
 		return slices.ContainsFunc(ends, func(end string) bool { return strings.HasSuffix(d.Name, end) })
 	}
 	switch {
+	case isMalformed(d, spec, in): // nginx refuses it before it reads any block.
+		bare := *d
+		bare.Block = nil
+		return &bare
 	case d.HasBlock:
 		return t.nested(d, in)
 	case spec.Harmless, slices.Contains(inert, d.Name), endsIn(inertEnds...):
@@ -201,7 +212,7 @@ func (t *Trial) directive(d *syntax.Directive, spec *catalog.Directive, in catal
 	case d.Name == "access_log", endsIn("_cache_path"):
 		return withFirst(d, t.standIn(d.Args[0]))
 	case endsIn("_certificate", "_certificate_key"):
-		return withFirst(d, stage.CertificateFile) // It is relative to the config.
+		return withFirst(d, t.layout.Own(stage.CertificateFile))
 	case endsIn("_pass") && spec.Variables && strings.Contains(d.Args[0], "$"):
 		return d
 	case endsIn("_pass"):

@@ -22,12 +22,12 @@ func pattern(expr string) func() *regexp.Regexp {
 }
 
 var (
-	// ofBuild matches the reasons that another build, or a later release, might not give.
-	ofBuild = pattern(`requires (?:ngx_|PCRE|OpenSSL|zlib)|not supported|unsupported|built without|invalid event type|_curves_list|^invalid (?:parameter|number of arguments)`)
+	// ofBuild matches the reasons that another build might not give.
+	ofBuild = pattern(`requires (?:ngx_|PCRE|OpenSSL|zlib)|not supported|unsupported|built without|invalid event type|_curves_list`)
 	// ofSystem matches a failed system call, which tells of the sandbox and not of production.
 	ofSystem = pattern(`failed \(\d+: |host not found`)
 	// ofWords matches the reasons that hold whatever else a config has.
-	ofWords = pattern(`^invalid |duplicate|^conflicting |^pcre2?_compile|^could not build|cannot (?:have|be)|is outside location|_cipher_list|missing|^the closing bracket`)
+	ofWords = pattern(`^invalid |duplicate|^conflicting |^pcre2?_compile|^could not build|cannot (?:have|be)|is outside location|is not allowed here|has no opening|is not terminated|_cipher_list|missing|^the closing bracket`)
 	quotes  = pattern(`"[^"]*"`)
 	// valued matches the directives whose arguments may be secrets.
 	valued = pattern(`^(?:set|if|return|rewrite|map|sub_filter|secure_link.*|.*_(?:header|trailer|param|pass|body))$`)
@@ -47,13 +47,19 @@ func (t *Trial) Concede(reason string, line int) bool {
 		return false
 	case strings.HasPrefix(reason, "unknown directive") && (mayLack || d.Pos == source.Pos{}):
 		t.lacks[d.Name] = "it was built without that module"
-	case ofBuild().MatchString(reason) && !t.build.Exact && d.Pos != source.Pos{}:
+	case (ofBuild().MatchString(reason) || mayBeNewer(d, reason)) && !t.build.Exact && d.Pos != source.Pos{}:
 		t.refused[place{d.Pos, d.Name}] = "it was built without that feature"
 	default:
 		return false
 	}
 	t.print()
 	return true
+}
+
+// mayBeNewer reports whether a refusal is of a parameter that a later release may have. The catalog
+// dates those of all other directives.
+func mayBeNewer(d *syntax.Directive, reason string) bool {
+	return strings.HasPrefix(reason, "invalid parameter") && slices.Contains([]string{"listen", "server", "resolver"}, d.Name)
 }
 
 // Judge gives a refusal that was not conceded at its place in the source, or else says why it proves nothing.

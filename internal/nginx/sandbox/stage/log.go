@@ -129,7 +129,7 @@ func (l Log) Crash() (fate string, ok bool) {
 
 // Refusal gives nginx's reason for not starting, and the line of the printed config if it names one.
 func (l Log) Refusal() (reason string, line int, ok bool) {
-	m := regexp.MustCompile(`(?s)\[emerg\] (?:\d+#\d+: )?(.*?)(?: in ` + l.Own(ConfigFile) + `:(\d+))?\n`).FindStringSubmatch(l.Text)
+	m := regexp.MustCompile(`(?s)\[emerg\] (?:\d+#\d+: )?(.*?)(?: in (?:` + l.Own("") + `)?` + ConfigFile + `:(\d+))?\n`).FindStringSubmatch(l.Text)
 	if m == nil {
 		return "", 0, false
 	}
