@@ -116,6 +116,7 @@ func TestOnlyWhatCannotTouchARequestIsEquivalent(t *testing.T) {
 	policy := shop + extra("networking.k8s.io/v1", "NetworkPolicy", "old", "spec: {podSelector: {matchLabels: {release: one}}}")
 	settings := shop + extra("v1", "ConfigMap", "ingress-nginx-controller", "data: {use-gzip: 'false'}")
 	certificate := shop + extra("v1", "Secret", "shop-tls", "stringData: {tls.crt: one}")
+	chart := "-- k8s/Chart.yaml --\n{apiVersion: v2, name: shop, version: 1.0.0}\n" + with(shop, "k8s/", "k8s/templates/")
 	overlay := shop + "-- k8s/kustomization.yaml --\nresources: [configmap.yaml, web.yaml, 'https://git.example/base//x?ref=v1']\n# one\n"
 	for _, tt := range []struct {
 		name, before, after string
@@ -130,6 +131,8 @@ func TestOnlyWhatCannotTouchARequestIsEquivalent(t *testing.T) {
 		{"a new autoscaler", shop, shop + extra("autoscaling/v2", "HorizontalPodAutoscaler", "web", "spec: {maxReplicas: 3}"), Equivalent, ""},
 		{"a port that no Service names", shop, with(shop, "containerPort: 8080}", "containerPort: 8080}, {name: metrics, containerPort: 9113}"), Equivalent, ""},
 		{"a renamed workload", shop, renamed, Equivalent, ""},
+		{"manifests that become a chart", shop, chart, Equivalent, ""},
+		{"a chart spells out its namespace", chart, with(chart, "metadata: {name: web,", "metadata: {name: web, namespace: '{{ .Release.Namespace }}',"), Equivalent, ""},
 		{"the config", shop, with(shop, "api:9000;", "api:9000/;"), Changed, ""},
 		{"the config of a renamed workload", shop, with(renamed, "api:9000;", "api:9000/;"), Changed, ""},
 		{"the version of nginx", shop, with(shop, "1.28.0", "1.22.1"), Changed, ""},

@@ -14,6 +14,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube/diff"
 	"github.com/ngxproof/ngxproof/internal/nginx/likeness"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 // A sifter finds the changed objects of one target that can route or block a request outside any
@@ -101,10 +102,12 @@ var idleAnnotations = []string{
 	"kubernetes.io/description", "kubernetes.io/change-cause", "checksum/", "reloader.stakater.com/", "description", "owner", "team", "contact",
 }
 
-// isIdle reports whether a field is a label or an annotation that nothing which routes can read.
+// isIdle reports whether a field is metadata that nothing which routes can read.
 func (s *sifter) isIdle(c *diff.Change, f diff.Field) bool {
 	key, kind := f.Path.Last(), c.After.Kind()
 	switch {
+	case f.Path.In("metadata.namespace"): // A chart starts or stops spelling out that of its release.
+		return s.targets[after].Kind == target.Helm && cmp.Or(f.After, f.Before).Value == "default"
 	case f.Path.In("metadata.annotations"):
 		return slices.Contains(storeKinds, kind) || slices.ContainsFunc(idleAnnotations, func(start string) bool { return strings.HasPrefix(key, start) })
 	case f.Path.In("metadata.labels"):
