@@ -2,10 +2,8 @@ package configmaps
 
 import (
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
@@ -13,7 +11,6 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/render/kustomize"
-	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
@@ -70,7 +67,7 @@ func (r *references) reportMissing(pod *kube.Pod, ref kube.Reference) {
 	}
 	sure := len(r.Gaps) == 0
 	if s := r.hashed(ref); s != nil {
-		if r.isExplained(ref) {
+		if r.rendererSays(kustomize.RuleStaleName, ref.Name.Pos.String()) { // It knows why, and the line to edit.
 			return
 		}
 		report(errorIf(sure), fmt.Sprintf("but the generated one is %q and this reference was not rewritten", s.Name)).
@@ -85,9 +82,9 @@ func (r *references) reportMissing(pod *kube.Pod, ref kube.Reference) {
 	if meant == nil {
 		meant = r.search(ref, func(s *workload.Store) bool { return inReach(s) && fits(s, pod, ref) })
 	}
-	switch unlisted := r.unlisted(ref); {
-	case unlisted != nil:
-		report(errorIf(sure && ref.Kind == "ConfigMap"), fmt.Sprintf("which is in %s, but no kustomization lists that file", unlisted.Pos.File)).Fix("add the file to resources")
+	switch {
+	case r.rendererSays(kustomize.RuleUnlisted, fmt.Sprintf("%s %q", ref.Kind, name)):
+		report(errorIf(sure && ref.Kind == "ConfigMap"), "which is in a file that the kustomization does not list").Fix("add that file to resources")
 	case meant != nil:
 		report(errorIf(sure && ref.Kind == "ConfigMap"), fmt.Sprintf("which does not exist, while nothing uses %q at %s", meant.Name, meant.Object.Nearest("metadata", "name"))).
 			Fix("use one name in both places")
@@ -109,48 +106,9 @@ func (r *references) isOfVariant(pod *kube.Pod, s *workload.Store) bool {
 		len(r.Known.Named(pod.Owner.Kind(), pod.Owner.Name())) > 1
 }
 
-// unlisted gives the object that a reference names in a file beside the kustomization or the workload, or nil.
-func (r *references) unlisted(ref kube.Reference) *kube.Object {
-	if r.Kind != target.Kustomize || len(r.Known.Named(ref.Kind, ref.Name.Value)) > 0 {
-		return nil
-	}
-	for _, dir := range []string{r.Dir, path.Dir(ref.Name.Pos.File)} {
-		if _, ok := r.beside[dir]; !ok {
-			r.beside[dir] = r.readFolder(dir)
-		}
-		if o := r.beside[dir].Find(ref.Kind, "", ref.Name.Value); o != nil && !r.isDeployed(o.Pos.File) {
-			return o
-		}
-	}
-	return nil
-}
-
-func (r *references) isDeployed(file string) bool {
-	return slices.ContainsFunc(r.Objects.All(), func(o *kube.Object) bool { return o.Pos.File == file })
-}
-
-// readFolder gives the ConfigMaps and Secrets in the files of a folder. What cannot be read holds none.
-func (r *references) readFolder(dir string) *kube.Set {
-	var objects []*kube.Object
-	entries, _ := fs.ReadDir(r.Repo, dir)
-	for _, e := range entries {
-		name := path.Join(dir, e.Name())
-		if info, err := e.Info(); err != nil || info.Size() > maxData || path.Ext(name) != ".yaml" && path.Ext(name) != ".yml" || containsAny(e.Name(), "example", "sample", "template", "patch") {
-			continue
-		}
-		if data, _ := fs.ReadFile(r.Repo, name); containsAny(string(data), "kind: configmap", "kind: secret") {
-			own, _ := kube.Parse(source.FileText(name, data))
-			objects = append(objects, own...)
-		}
-	}
-	return kube.NewSet(objects)
-}
-
-// isExplained reports whether the renderer has said, at the generator, why a reference kept its name.
-func (r *references) isExplained(ref kube.Reference) bool {
-	return slices.ContainsFunc(r.Findings, func(f finding.Finding) bool {
-		return f.Rule == kustomize.RuleStaleName && strings.Contains(f.Message, strconv.Quote(ref.Name.Value))
-	})
+// rendererSays reports whether Kustomize's renderer has a finding of a rule that holds a text.
+func (r *references) rendererSays(id, text string) bool {
+	return slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return f.Rule == id && strings.Contains(f.Message, text) })
 }
 
 // fits reports whether a store has what a pod wants of a reference: all the keys that it picks, or

@@ -21,7 +21,7 @@ func TestMissingConfigMap(t *testing.T) {
 		{"a release's prefix is evidence", envFrom("configMapRef: {name: settings}") + object("ConfigMap", "shop-settings", ""), fails, "envFrom", "shop-settings"},
 		{"a hash is evidence", envFrom("configMapRef: {name: settings}") + object("ConfigMap", "settings-7gk2m9hb5t", ""), fails, "envFrom", "not rewritten"},
 		{"a neighbour that is in use is no evidence", envFrom("configMapRef: {name: web2}"), warns, "envFrom", "nothing that"},
-		{"its file is not listed", envFrom("configMapRef: {name: settings}") + "-- kustomization.yaml --\nresources: [web.yaml]\n-- a.yaml --\n" + object("ConfigMap", "settings", ""), fails, "envFrom", "a.yaml"},
+		{"its file is not listed", envFrom("configMapRef: {name: settings}") + "-- kustomization.yaml --\nresources: [web.yaml]\n-- a.yaml --\n" + object("ConfigMap", "settings", ""), fails, "envFrom", "does not list"},
 		{"only other values make it", chart, warns, "volumes", "another variant"},
 		{name: "it is optional", example: envFrom("configMapRef: {name: settings, optional: true}")},
 		{name: "Secrets are kept out of Git", example: envFrom("secretRef: {name: keys}")},

@@ -22,12 +22,10 @@ type references struct {
 	// spare holds, by kind, the target's stores that nothing uses.
 	spare    map[string][]*workload.Store
 	compared int
-	// beside holds, by folder, the objects of its files.
-	beside map[string]*kube.Set
 }
 
 func newReferences(p *rule.Pass) *references {
-	return &references{Pass: p, cluster: workload.NewCluster(p.Objects, p.Known), spare: map[string][]*workload.Store{}, beside: map[string]*kube.Set{}}
+	return &references{Pass: p, cluster: workload.NewCluster(p.Objects, p.Known), spare: map[string][]*workload.Store{}}
 }
 
 func (r *references) all() iter.Seq2[*kube.Pod, kube.Reference] {

@@ -3,7 +3,6 @@ package configmaps
 import (
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/container"
@@ -101,13 +100,13 @@ type supply struct {
 
 // supplies gives the references of an instance whose changes roll no pods.
 func supplies(p *rule.Pass, in *dialect.Instance) []supply {
-	if in.Pod == nil || !reloads(in) && !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet", "Rollout"}, in.Pod.Owner.Kind()) {
+	if in.Pod == nil || hasRolloutMark(in.Pod) || !reloads(in) && !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet", "Rollout"}, in.Pod.Owner.Kind()) {
 		return nil
 	}
 	var all []supply
 	for _, ref := range in.Pod.References() {
 		o := p.Objects.Find(ref.Kind, in.Pod.Owner.Namespace(), ref.Name.Value)
-		if _, hashed := withoutHash(ref.Name.Value); o == nil || hashed || o.Get("immutable").True() || rollsOnChange(in.Pod, ref) {
+		if _, hashed := withoutHash(ref.Name.Value); o == nil || hashed || o.Get("immutable").True() || in.Pod.RestartsFor(o) {
 			continue
 		}
 		i := slices.IndexFunc(in.Container.Inputs, func(input container.Input) bool {
@@ -130,18 +129,12 @@ func supplies(p *rule.Pass, in *dialect.Instance) []supply {
 	return all
 }
 
-// rollsOnChange reports whether the pods have a mark that changes with their config, or ask a controller to restart them.
-func rollsOnChange(pod *kube.Pod, ref kube.Reference) bool {
-	own := pod.Template.Get("metadata", "annotations").Fields()
-	asks := slices.ContainsFunc(slices.Concat(pod.Owner.Get("metadata", "annotations").Fields(), own), func(a *kube.Node) bool {
-		if strings.HasSuffix(a.Key, "reloader.stakater.com/reload") { // It lists names, which may be patterns.
-			return slices.Contains(strings.Split(strings.ReplaceAll(a.Value, " ", ""), ","), ref.Name.Value) || strings.Contains(a.Value, "*")
-		}
-		return containsAny(a.Key, "reloader", "wave.pusher") && a.Value != "false"
-	})
-	return asks || workload.IsMarked(pod.Template, "checksum", "hash", "sha256", "digest", "rollme") || slices.ContainsFunc(own, func(a *kube.Node) bool {
-		return containsAny(path.Base(a.Key), "config", "revision", "version")
-	})
+// hasRolloutMark reports whether the pods have a label or an annotation that is meant to change with their config.
+func hasRolloutMark(pod *kube.Pod) bool {
+	return workload.IsMarked(pod.Template, "checksum", "hash", "sha256", "digest", "rollme") ||
+		slices.ContainsFunc(pod.Template.Get("metadata", "annotations").Fields(), func(a *kube.Node) bool {
+			return containsAny(path.Base(a.Key), "config", "revision", "version")
+		})
 }
 
 // reloads reports whether something in the pod makes nginx read its config again.
