@@ -71,6 +71,17 @@ func unknownContent(why *doubt) content { return content{unknown: true, doubt: w
 // isUntouched reports whether it is a file of the image that nothing has edited, and so still has one origin.
 func (c content) isUntouched() bool { return c.stock && len(c.Lines) == 1 }
 
+// standIns gives a test for the placeholders that stand for unknown values in it, and so are not the user's.
+func (c content) standIns() func(use) bool {
+	names := map[string]bool{commandOutput: true}
+	for _, u := range c.uses {
+		if u.value.doubt != nil && !u.left {
+			names[standIn(u.name)] = true
+		}
+	}
+	return func(u use) bool { return names[u.written] }
+}
+
 // then gives c followed by next.
 func (c content) then(next content) content {
 	var b textBuilder

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
@@ -149,6 +150,7 @@ func (c *call) envsubst() status {
 	c.print(c.render(c.input(), func(u *use) bool {
 		if u.tool = bareEnvsubst; listed != nil {
 			u.tool = listedEnvsubst
+			u.expandedList = slices.ContainsFunc(c.args[1].uses, func(inList use) bool { return inList.name == u.name })
 		}
 		c.meet(u)
 		return listed == nil || listed[u.name]
@@ -158,9 +160,10 @@ func (c *call) envsubst() status {
 
 // render passes a content through envsubst.
 func (c *call) render(in content, fill filler) content {
+	isStandIn := in.standIns()
 	text, uses, ok := substitute(in.Text, func(u *use) bool {
 		u.by = c.pos
-		return fill(u)
+		return !isStandIn(*u) && fill(u)
 	})
 	if c.m.work += len(text.Data) / bytesPerStep; !ok {
 		return unknownContent(unfollowed(c.pos, "what envsubst writes here is too large to follow"))
@@ -172,7 +175,7 @@ func (c *call) render(in content, fill filler) content {
 			out.uses = append(out.uses, u)
 		}
 	}
-	for _, u := range uses {
+	for _, u := range slices.DeleteFunc(uses, isStandIn) {
 		u.environment = c.vars
 		if out.uses = append(out.uses, u); !u.left {
 			out.uses = append(out.uses, u.value.inherited(u.at)...)

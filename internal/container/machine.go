@@ -63,8 +63,7 @@ func boot(spec Spec, volumes map[string]*node, isInit bool) *machine {
 	m.build()
 	for _, init := range spec.Init {
 		if sharesScratch(init, spec) {
-			init.Init = nil
-			m.adopt(boot(init, volumes, true))
+			m.adopt(boot(asFirst(init, spec), volumes, true))
 		}
 	}
 	m.mountAll()

@@ -19,6 +19,18 @@ func sharesScratch(init, reader Spec) bool {
 		slices.ContainsFunc(init.Mounts, func(m Mount) bool { return isScratch(m) && !m.ReadOnly })
 }
 
+// asFirst gives an init container as it runs: before any other has written to the scratch volumes that the
+// main one knows to start empty.
+func asFirst(init, main Spec) Spec {
+	init.Init, init.Mounts = nil, slices.Clone(init.Mounts)
+	for i, mount := range init.Mounts {
+		if slices.ContainsFunc(main.Mounts, func(m Mount) bool { return isScratch(m) && m.Volume == mount.Volume && !m.Unknown }) {
+			init.Mounts[i].Unknown = false
+		}
+	}
+	return init
+}
+
 // mountAll mounts the outer volumes before those inside them, as container runtimes do.
 func (m *machine) mountAll() {
 	var mounts []*Mount

@@ -20,7 +20,7 @@ func TestCommands(t *testing.T) {
 		{name: "envsubst with a list", spec: []part{in, env("BACKEND=api"), script("envsubst '$BACKEND'" + render)}, files: rendered},
 		{name: "envsubst without one", spec: []part{in, env("BACKEND=api"), script("true\nenvsubst" + render)}, want: []string{"command:2 error substituted-nginx-variable: $host"}},
 		{name: "the list lacks a variable", spec: []part{in, env("BACKEND=api"), script("envsubst '$PORT'" + render)}, want: []string{"site.in:3 error unset-variable: not among"}},
-		{name: "the shell expands the list", spec: []part{in, env("BACKEND=api"), script(`envsubst "$BACKEND"` + render)}, want: []string{"site.in:3 error unset-variable: single quotes"}},
+		{name: "the shell expands the list", spec: []part{in, env("BACKEND=api"), script(`envsubst "$BACKEND"` + render)}, want: []string{"command:1 error unset-variable: single quotes"}},
 		{name: "a listed variable is not set", spec: []part{in, script("envsubst '$BACKEND'" + render)}, want: []string{"site.in:3 error unset-variable: nginx refuses"}},
 		{name: "a variable is not exported", spec: []part{in, script("BACKEND=api\nenvsubst '$BACKEND'" + render)}, want: []string{"site.in:3 error unset-variable: export BACKEND"}},
 		{
@@ -84,7 +84,7 @@ func TestCommands(t *testing.T) {
 		},
 		{
 			name:  "an init container fills a volume",
-			spec:  []part{initial(from("busybox"), in, scratch("/out", ""), env("BACKEND=api"), command("sh", "-c", "envsubst '$BACKEND' < /in/site.in > /out/a.conf")), scratch(defaultConf, "a.conf")},
+			spec:  []part{initial(from("busybox"), in, mountOf(Mount{Volume: "scratch", Unknown: true}, "/out"), env("BACKEND=api"), command("sh", "-c", "envsubst '$BACKEND' < /in/site.in > /out/a.conf")), scratch(defaultConf, "a.conf")},
 			files: rendered,
 		},
 		{
@@ -100,6 +100,14 @@ func TestCommands(t *testing.T) {
 		{
 			name: "a secret in a served file", spec: []part{mount("/in", "a.js", "key = '$KEY'"), env("secret KEY"), script("envsubst < /in/a.js > /usr/share/nginx/html/a.js")},
 			want: []string{"a.js:1 warning secret-in-config: serves"},
+		},
+		{
+			name: "an unknown value that sed puts in is no template", spec: []part{copied(defaultConf, "server { listen __P__; }"), env("PORT"), script(`sed -i "s/__P__/$PORT/" ` + defaultConf)},
+			want: []string{"default.conf:1 warning unfilled-variable: PORT"}, gaps: []string{"env:1"},
+		},
+		{
+			name: "nor does a later envsubst empty it", spec: []part{env("HOST"), script(`echo "server { server_name $HOST; }" | envsubst > ` + defaultConf)},
+			want: []string{"command:1 warning unfilled-variable: ENV_HOST"}, gaps: []string{"env:1"},
 		},
 		{name: "a script that never ends", spec: []part{copied(defaultConf, site), script("f() { f; f; }; f")}, gaps: []string{"command:1"}},
 		{name: "a value that doubles", spec: []part{copied(defaultConf, site), script("a=x; for i in {1..99}; do a=$a$a; done")}, gaps: []string{"command:1"}},

@@ -53,6 +53,8 @@ type use struct {
 	value     value
 	// operator is as for a placeholder.
 	operator bool
+	// expandedList says that the list of envsubst was to name it, but that the shell put in its value.
+	expandedList bool
 	// defaulted says that a default stands in the text, and not a placeholder for the unknown value.
 	defaulted bool
 	// environment holds the variables of the shell, among which may be the one that was meant.

@@ -20,7 +20,7 @@ func (r *reading) reportVariables() {
 		uses := n.uses
 		if !n.rendered && !n.stock && strings.Contains(n.Data, "$") {
 			_, left, _ := substitute(n.Text, func(*use) bool { return false })
-			uses = slices.Concat(uses, left)
+			uses = slices.Concat(uses, slices.DeleteFunc(left, n.standIns()))
 		}
 		r.reportSubstituted(uses)
 		reported := map[string]bool{}
@@ -122,9 +122,12 @@ func (r *reading) leftCause(u use, at place, effect string) finding.Finding {
 		if !u.set { // A pipeline may fill it in before the file is deployed.
 			f.Severity = finding.Warning
 		}
+	case u.expandedList:
+		f = newError(RuleUnset, u.by, "the shell expands $%s in the list of envsubst, so %s stays at %s: %s", u.name, u.written, u.at, effect)
+		f.Fix = "put the list in single quotes"
 	case u.tool == listedEnvsubst:
 		f = newError(RuleUnset, u.at, "%s is not among the variables that envsubst is told to fill at %s, so it stays: %s", u.written, u.by, effect)
-		f.Fix = fmt.Sprintf("add ${%s} to that list, which must be in single quotes", u.name)
+		f.Fix = fmt.Sprintf("add ${%s} to that list", u.name)
 	case u.set:
 		f = newError(RuleUnset, u.at, "%s does not pass NGINX_ENVSUBST_FILTER, so it stays: %s", u.written, effect)
 		f.Fix = "widen the filter, or rename the variable"
