@@ -155,11 +155,12 @@ func scalar(y *yaml.Node) (Type, string) {
 	case tag == "!!int", tag == "!!float":
 		var i int64
 		var f float64
-		if tag == "!!int" && y.Decode(&i) == nil {
+		switch {
+		case tag == "!!int" && y.Decode(&i) == nil:
 			return Int, strconv.FormatInt(i, 10)
-		} else if y.Decode(&f) != nil {
-			break
-		} else if f == math.Trunc(f) && math.Abs(f) < math.MaxInt64 { // JSON has no 2.0.
+		case y.Decode(&f) != nil:
+			return String, y.Value
+		case f == math.Trunc(f) && math.Abs(f) < math.MaxInt64: // JSON has no 2.0.
 			return Int, strconv.FormatInt(int64(f), 10)
 		}
 		return Float, strconv.FormatFloat(f, 'g', -1, 64)

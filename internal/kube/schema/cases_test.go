@@ -14,14 +14,14 @@ func named(kind, metadata, body string) string {
 	return strings.Replace(object("v1", kind, body), "name: web", metadata, 1)
 }
 
-func workload(kind, spec, pod string) string {
-	return object("apps/v1", kind, "spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {"+pod+"}}, "+spec+"}")
+func workload(spec, pod string) string {
+	return object("apps/v1", "Deployment", "spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {"+pod+"}}, "+spec+"}")
 }
 
 const nginx = "containers: [{name: nginx, image: nginx}]"
 
-func deployment(spec string) string { return workload("Deployment", spec, nginx) }
-func pod(spec string) string        { return workload("Deployment", "", nginx+", "+spec) }
+func deployment(spec string) string { return workload(spec, nginx) }
+func pod(spec string) string        { return workload("", nginx+", "+spec) }
 func service(spec string) string    { return object("v1", "Service", "spec: {"+spec+"}") }
 func site(spec string) string       { return object("shop.example/v1", "Site", "spec: {"+spec+"}") }
 func ingress(spec string) string {
@@ -29,7 +29,7 @@ func ingress(spec string) string {
 }
 
 func container(fields string) string {
-	return workload("Deployment", "", "volumes: [{name: v}], containers: [{name: nginx, image: nginx, "+fields+"}]")
+	return workload("", "volumes: [{name: v}], containers: [{name: nginx, image: nginx, "+fields+"}]")
 }
 
 func ingressPath(fields string) string {
@@ -97,7 +97,7 @@ var refused = map[schema.Class][]struct{ name, manifest, says string }{
 		{"a custom field is a number", site("host: 1"), "the number 1"},
 	},
 	schema.InvalidField: {
-		{"a container has no image", workload("Deployment", "", "containers: [{name: proxy}]"), `container "proxy" has no image`},
+		{"a container has no image", workload("", "containers: [{name: proxy}]"), `container "proxy" has no image`},
 		{"a name has a capital", named("ConfigMap", "name: Web", ""), `"Web"`},
 		{"a Service has a dot in its name", named("Service", "name: a.b", "spec: {ports: [{port: 80}]}"), `"a.b"`},
 		{"a label is too long", named("ConfigMap", "name: a, labels: {a: "+strings.Repeat("x", 64)+"}", ""), "63"},

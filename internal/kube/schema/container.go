@@ -70,17 +70,9 @@ func when(key, value string, then check) check {
 }
 
 func containerImage(w *walk, f *field) {
-	if f.get("image").set() {
-		return
+	if image := f.get("image"); !image.set() {
+		w.miss(image, "add image", "the container %q has no image", f.Get("name").String())
 	}
-	fix := "add image"
-	for _, other := range f.parent.Items() {
-		if other.Get("image") != nil && other.Nearest("name").File != f.at().File {
-			fix += "; a patch adds a container unless it names one that is there, such as " + other.Get("name").String()
-			break
-		}
-	}
-	w.miss(f.get("image"), fix, "the container %q has no image", f.Get("name").String())
 }
 
 func oneSuccess(w *walk, f *field) {

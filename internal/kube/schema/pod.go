@@ -144,10 +144,10 @@ func projectedPaths(w *walk, sources *field) {
 }
 
 func toleration(w *walk, f *field) {
-	switch operator := f.Get("operator").String(); {
-	case operator == "Exists":
+	switch f.Get("operator").String() {
+	case "Exists":
 		w.forbid(f.get("value"), "with the operator Exists")
-	case operator == "" || operator == "Equal":
+	case "", "Equal":
 		required("key")(w, f)
 		at("value", spelt(content.IsLabelValue))(w, f)
 	}

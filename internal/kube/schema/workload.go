@@ -64,7 +64,8 @@ func ownsTemplate(w *walk, spec *field) {
 	if len(terms) == 0 {
 		w.miss(selector, "add matchLabels", "%s is empty", selector.path())
 	}
-	for _, term := range terms.Unmet(labels.Node) {
+	if unmet := terms.Unmet(labels.Node); len(unmet) > 0 {
+		term := unmet[0]
 		at, has := term.Node.Pos, "no such label"
 		if label := labels.Field(term.Key); label != nil {
 			if has = term.Key + "=" + label.Value; label.Pos.File != at.File && at.File == w.object.Nearest("kind").File {
@@ -75,7 +76,6 @@ func ownsTemplate(w *walk, spec *field) {
 			fmt.Sprintf("its selector asks for %s, and the template of its pods has %s", term, has))
 		fault.Pos = at
 		w.absences = append(w.absences, fault)
-		return
 	}
 }
 

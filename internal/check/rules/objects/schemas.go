@@ -132,7 +132,7 @@ func reportFaults(class schema.Class) func(*rule.Pass) {
 		checker := newChecker(p)
 		for _, o := range p.Objects.All() {
 			for _, fault := range checker.Check(o, class) {
-				if class != schema.WrongType || !isUndecodable(o, fault.Pos) {
+				if !isReported(p, o, fault) {
 					reportFault(p, o, fault)
 				}
 			}
@@ -152,9 +152,14 @@ func reportFault(p *rule.Pass, o *kube.Object, fault schema.Fault) {
 	}
 }
 
-// isUndecodable reports whether a place holds a value of a Secret that is not base64, which secret-encoding reports.
-func isUndecodable(o *kube.Object, at source.Pos) bool {
-	return o.IsSecret() && slices.ContainsFunc(o.Entries(), func(e kube.Entry) bool { return e.Undecodable && e.Node.Pos == at })
+// isReported reports whether another rule says more about a fault: secret-encoding about a value that is
+// not base64, and a renderer's about what a patch leaves incomplete.
+func isReported(p *rule.Pass, o *kube.Object, fault schema.Fault) bool {
+	if fault.Class == schema.WrongType && o.IsSecret() {
+		return slices.ContainsFunc(o.Entries(), func(e kube.Entry) bool { return e.Undecodable && e.Node.Pos == fault.Pos })
+	}
+	return fault.Absence && p.Kind == target.Kustomize &&
+		slices.ContainsFunc(p.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error && f.Pos == fault.Pos })
 }
 
 // isLikePatch reports whether a manifest may be a part of an object, for a kustomization that is not in the repository.

@@ -191,6 +191,6 @@ func TestWhatWasWritten(t *testing.T) {
 	})
 	hold(t, invalidField, []variant{
 		{"no kustomization names a patch", "-- more.yaml --\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {template: {spec: {containers: [{name: web, image: a}]}}}\n", "warning more.yaml:4 patch"},
-		{"a patch names another container", overlay(webDeployment, "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec:\n  template:\n    spec:\n      containers:\n        - name: proxy\n"), "error prod/patch.yaml:8 such as web"},
+		{"a patch mounts a volume that is not there", overlay(webDeployment, "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec:\n  template:\n    spec:\n      containers:\n        - name: web\n          volumeMounts: [{name: tls, mountPath: /tls}]\n"), `error prod/patch.yaml:9 "tls"`},
 	})
 }
