@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -218,7 +219,7 @@ func TestChartFiles(t *testing.T) {
 	depends := func(version string) string { return manifest(strings.Replace(remote, "%s", version, 1)) }
 	lock := "-- Chart.lock --\ndependencies: [{name: web, version: 1.0.0, repository: 'https://charts.example'}]\n"
 	checkRows(t, RuleLint, []row{
-		{name: "a misspelt key", chart: manifest("dependancies: []"), want: "warning chart-lint Chart.yaml:4"},
+		{name: "a misspelt key", chart: manifest("dependency: []"), want: "warning chart-lint Chart.yaml:4"},
 		{name: "a backup among the templates", chart: "-- templates/c.yaml.orig --\n", want: "warning chart-lint templates/c.yaml.orig:1"},
 		{name: "a helper defined twice", chart: helpers(`{{ define "h" }}a{{ end }}`) + configMap(`{{ define "h" }}b{{ end }}`), want: "warning chart-lint templates/c.yaml:5"},
 		{name: "an undeclared subchart", chart: webChart, want: "warning chart-lint Chart.yaml:1"},
@@ -254,7 +255,7 @@ func TestValuesFiles(t *testing.T) {
 	for _, name := range slices.Concat(want, []string{"templates/values-a.yaml", "charts/web/values.yaml", "files/app.yaml", "examples/x/values.yaml", "examples/x/Chart.yaml"}) {
 		files[name] = files[valuesFile]
 	}
-	for name, f := range tree(`
+	maps.Copy(files, tree(`
 -- values-broken.yaml --
 a: [
 -- values-templated.yaml --
@@ -269,9 +270,7 @@ a: [
 type: object
 -- ct.yaml --
 remote: origin
-`) {
-		files[name] = f
-	}
+`))
 	want = slices.Sorted(slices.Values(append(want, "values-broken.yaml")))
 	if got := ValuesFiles(source.NewRepo(files, "."), "."); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

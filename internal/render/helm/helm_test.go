@@ -2,6 +2,7 @@ package helm
 
 import (
 	"bytes"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -176,7 +177,7 @@ func summary(findings []finding.Finding, rules ...string) string {
 	var lines []string
 	for _, f := range findings {
 		if slices.Contains(rules, f.Rule) || f.Severity != finding.Info {
-			lines = append(lines, string(f.Severity)+" "+f.Rule+" "+f.Pos.String())
+			lines = append(lines, fmt.Sprintf("%s %s %s", f.Severity, f.Rule, f.Pos))
 		}
 	}
 	return strings.Join(lines, ", ")

@@ -18,13 +18,14 @@ func (t *Tracer) Rewrite(file *gotpl.File) string {
 	}
 	w := &rewriter{Tracer: t, file: file}
 	for _, name := range slices.Sorted(maps.Keys(trees)) {
-		if name != file.Name {
+		switch {
+		case name != file.Name:
 			w.printf("{{define %q}}", name)
 			w.tree(trees[name], "")
 			w.printf("{{end}}")
-		} else if name == tplName {
+		case name == tplName:
 			w.tree(trees[name], "")
-		} else {
+		default:
 			w.tree(trees[name], fmt.Sprintf("{{traceFile %q}}", name))
 		}
 	}
