@@ -200,3 +200,30 @@ func FuzzStart(f *testing.F) {
 		}
 	})
 }
+
+func TestAnyScriptGivesAConfig(t *testing.T) {
+	programs := strings.Fields(`cp mv ln rm mkdir cat tee sed envsubst echo printf cd . sh exec eval set shift export unset test touch chmod
+		tar env gosu nginx basename mktemp apk exit read /docker-entrypoint.sh`)
+	operands := strings.Fields(`-r -s -i -c -p -f -g -- / /etc /etc/nginx /etc/nginx/conf.d /etc/nginx/nginx.conf /etc/nginx/conf.d/a.conf /in /in/a /in/*
+		/var/run /docker-entrypoint.d . .. '' $U "$@" ${A:=b} $(cat) $((1/0)) ${A:5:-9} ~x s/a/b/ add nginx %s%5d A=1 >/etc/nginx/conf.d/a.conf >>/etc/nginx </in/a`)
+	joints := []string{"; ", " && ", " || ", " | ", " & "}
+	random := rand.New(rand.NewPCG(3, 4))
+	pick := func(list []string) string { return list[random.IntN(len(list))] }
+	for range 500 {
+		var text string
+		for range 5 {
+			text += pick(programs)
+			for range random.IntN(4) {
+				text += " " + pick(operands)
+			}
+			text += pick(joints)
+		}
+		text += "true"
+		image := pick([]string{"nginx", "bitnami/nginx", "alpine", "registry.example/web"})
+		step := []part{script(text), run(text), initial(from(image), scratch("/etc/nginx", ""), command("sh", "-c", text))}[random.IntN(3)]
+		s := Start(specOf(from(image), step, mount("/in", "a", proxy), template(proxy), scratch("/etc/nginx/conf.d", pick([]string{"", "conf.d"})), env("U")))
+		if s != nil && s.Config == nil {
+			t.Errorf("%s: an nginx has no config", text)
+		}
+	}
+}
