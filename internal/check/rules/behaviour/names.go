@@ -35,17 +35,23 @@ server { listen 80; listen [::]:80; server_name blog.example; }`,
 		for _, l := range p.Model.Listeners {
 			usual := wildcards[l.Addr.Port()]
 			// An address with only a catch-all is not one by which sites are reached.
-			if usual == nil || usual == l || l.Addr.Addr().IsLoopback() || len(l.Doubts) > 0 || len(l.Servers) == 1 && isCatchAll(l.Default) || !p.Spend(len(usual.Servers)) {
+			if usual == nil || usual == l || !isShared(l.Addr.Addr()) || len(l.Doubts) > 0 || len(l.Servers) == 1 && isCatchAll(l.Default) || !p.Spend(len(usual.Servers)) {
 				continue
 			}
 			for _, one := range listensOf(usual) {
 				if host := one.server.Name; isHost(host) && !l.Names.Has(host) && !l.Regexes.Has(host) && reported.first(one.server.Block) {
 					reportMissingListen(pass, p, one, probe.Site{Listener: l, Host: host})
+					if 2*len(l.Servers) < len(usual.Servers) {
+						break // The few that have the address are the odd ones, and one finding says so.
+					}
 				}
 			}
 		}
 	}),
 }
+
+// isShared reports whether the clients of any server may come by an address. In IPv6 a site often has its own.
+func isShared(addr netip.Addr) bool { return addr.IsUnspecified() || addr.Is4() && !addr.IsLoopback() }
 
 // isHost reports whether a server's name is one host.
 func isHost(name string) bool {
@@ -79,7 +85,8 @@ Add the name to the TLS server too, or redirect to the name that it has.`,
 				continue
 			}
 			for _, site := range entrances(p, pl) {
-				if !site.Listener.TLS && isHost(site.Host) && slices.Contains(pl.Server.Names, site.Host) && reportUnserved(pass, c, pl, site) {
+				// A name that only IPv6 lacks is the fault of missing-listen.
+				if l := site.Listener; !l.TLS && l.Addr.Addr().Is4() && isHost(site.Host) && slices.Contains(pl.Server.Names, site.Host) && reportUnserved(pass, c, pl, site) {
 					break
 				}
 			}

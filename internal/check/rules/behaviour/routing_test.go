@@ -77,6 +77,7 @@ func TestServers(t *testing.T) {
 	})
 	check(t, missingListen, []row{
 		{"a named address", `server { listen 10.0.0.1:80; server_name a; } server { listen 80; server_name b; }`, "warning: 10.0.0.1:80"},
+		{"once where few have it", `server { listen [::]:80; server_name a; } server { listen 80; server_name b; } server { listen 80; server_name c; } server { listen 80; server_name d; }`, "warning: server of b"},
 		{"only a catch-all has IPv6", `server { listen 80; listen [::]:80; } server { server_name b; }`, ""},
 		{"a status page on loopback", `server { listen 127.0.0.1:80; server_name a; } server { server_name b; }`, ""},
 	})
