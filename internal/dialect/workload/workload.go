@@ -23,7 +23,7 @@ func Instances(objects, known *kube.Set, opts dialect.Options) []*dialect.Instan
 		k := kubelet{Cluster: cluster, pod: pod}
 		var inits []container.Spec
 		for _, c := range pod.Spec.Get("initContainers").Items() {
-			if !IsSidecar(c) {
+			if !isSidecar(c) {
 				inits = append(inits, k.spec(c))
 			}
 		}
@@ -39,14 +39,14 @@ func Instances(objects, known *kube.Set, opts dialect.Options) []*dialect.Instan
 	return append(instances, cluster.unmounted(opts.Version)...)
 }
 
-// IsSidecar reports whether an init container goes on running beside the others.
-func IsSidecar(c *kube.Node) bool { return c.Get("restartPolicy").String() == "Always" }
+// isSidecar reports whether an init container goes on running beside the others.
+func isSidecar(c *kube.Node) bool { return c.Get("restartPolicy").String() == "Always" }
 
 // Running gives the containers of a pod that run side by side.
 func Running(pod *kube.Pod) []*kube.Node {
 	var running []*kube.Node
 	for _, c := range pod.Spec.Get("initContainers").Items() {
-		if IsSidecar(c) {
+		if isSidecar(c) {
 			running = append(running, c)
 		}
 	}
