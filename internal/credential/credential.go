@@ -83,13 +83,14 @@ func IsCommon(value string) bool {
 	if len(value) < minLength {
 		return true
 	}
+	const counting = "01234567890"
 	digits := strings.Map(func(r rune) rune {
 		if unicode.IsDigit(r) {
 			return r
 		}
 		return -1
 	}, value)
-	return (len(digits) <= 1 || strings.Contains("01234567890", digits)) && !slices.ContainsFunc(words(value), func(w string) bool { return !isCommon(w) })
+	return (len(digits) <= 1 || strings.Contains(counting, digits)) && !slices.ContainsFunc(words(value), func(w string) bool { return !isCommon(w) })
 }
 
 // looksRandom reports whether a long value changes between digits and the two cases more often than words do.

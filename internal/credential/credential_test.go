@@ -50,13 +50,13 @@ func TestScanGivesTheValueAndItsLine(t *testing.T) {
 		{"prose", `password: must be long`, ""},
 		{"a key's header alone", `grep -- "-----BEGIN PRIVATE KEY-----" a.pem`, ""},
 	} {
-		var got string
+		var got []string
 		for _, m := range Scan("first\n" + tc.line + "\n") {
-			if got += m.Value; m.Line != 2 {
+			if got = append(got, m.Value); m.Line != 2 {
 				t.Errorf("%s: line %d", tc.name, m.Line)
 			}
 		}
-		if got != tc.want {
+		if strings.Join(got, " ") != tc.want {
 			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
 		}
 	}

@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
@@ -47,9 +46,6 @@ func (p *Prober) locate(s *model.Server, uri string) (model.Match, bool) {
 type Choice struct {
 	Verdict Verdict
 	URI     string
-	// Rivals are the exact and regex locations that took URIs which the place would have had otherwise.
-	// A longer prefix, and an exact or "^~" location beside a regex, are never tried and so not listed.
-	Rivals []*Place
 }
 
 // Choose finds a URI of a set for which nginx chooses a place, and not one nested in it. For a server
@@ -133,16 +129,13 @@ func (p *Prober) search(pl *Place, uris strset.Set) Choice {
 		if found.AddSlash || !rival.Is(arg.LocationExact, arg.LocationRegex) {
 			continue
 		}
-		if !slices.Contains(c.Rivals, rival) {
-			c.Rivals = append(c.Rivals, rival)
-		}
 		// Of two locations that can both have a URI, the same one always wins.
 		taken, exact := p.candidates(rival)
 		if _, known := p.candidates(pl); exact && known {
 			uris = uris.Minus(taken)
 		}
 	}
-	return Choice{Rivals: c.Rivals}
+	return Choice{}
 }
 
 // candidates gives the URIs that a place gets unless a regex, or a location nested somewhere, comes first.

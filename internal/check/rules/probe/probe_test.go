@@ -57,7 +57,7 @@ func TestReachKeepsToItsPaths(t *testing.T) {
 		if a := p.Reach(img, Want{Paths: p.Space().Literals("/img../a", "/img../b")}); a.Path != "/img../b" {
 			t.Errorf("got %+v", a.Request)
 		}
-		if c := p.Choose(img, p.Space().Prefixes("/img../a")); c.Verdict != Never || len(c.Rivals) != 1 || c.Rivals[0] != p.Places[2] {
+		if c := p.Choose(img, p.Space().Prefixes("/img../a")); c.Verdict != Never {
 			t.Errorf("got %+v", c)
 		}
 	})

@@ -13,8 +13,8 @@ import (
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
-// AnyHost is the host of a request to a default server that has no name.
-const AnyHost = "site.example"
+// anyHost is the host of a request to a default server that has no name.
+const anyHost = "site.example"
 
 // maxSites bounds the ways to one server that are kept, since a range of ports can make hundreds.
 const maxSites = 6
@@ -130,7 +130,7 @@ func (p *Prober) host(l *model.Listener, s *model.Server) (string, Verdict) {
 	if l.Default != s {
 		return "", verdict
 	}
-	for _, host := range []string{AnyHost, "localhost", "198.51.100.1"} {
+	for _, host := range []string{anyHost, "localhost", "198.51.100.1"} {
 		if p.serverOf(l, host) == s {
 			return host, Found
 		}

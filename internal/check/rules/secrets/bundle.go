@@ -74,12 +74,12 @@ func bundles(pass *rule.Pass) []*bundle {
 		for _, s := range servers(in) {
 			keys := inForce(s, "ssl_certificate_key")
 			for i, d := range inForce(s, "ssl_certificate") {
-				b := bundle{name: fileName(d), at: d.Pos, text: files.read(d.Args[0]), spare: len(hostsOf(s)) == 0}
+				b := bundle{name: fileName(d), at: d.Pos, text: files.read(d.Word(0)), spare: len(hostsOf(s)) == 0}
 				if i < len(keys) {
-					b.key = files.read(keys[i].Args[0])
+					b.key = files.read(keys[i].Word(0))
 				}
 				// Anything else may be ciphertext or a pointer, which a filter of Git replaces.
-				if secret := mountedSecret(in, d.Args[0]); strings.Contains(b.text, "-----BEGIN ") && !isGenerated(pass, secret) {
+				if secret := mountedSecret(in, d.Word(0)); strings.Contains(b.text, "-----BEGIN ") && !isGenerated(pass, secret) {
 					add(b)
 				}
 			}
@@ -114,10 +114,10 @@ func inForce(s *model.Server, name string) []*syntax.Directive {
 }
 
 func fileName(d *syntax.Directive) string {
-	if strings.HasPrefix(d.Args[0], "data:") {
+	if strings.HasPrefix(d.Word(0), "data:") {
 		return "the inline certificate"
 	}
-	return d.Args[0]
+	return d.Word(0)
 }
 
 // maxPEM bounds a file of certificates. One with all the public roots is a quarter of this.
@@ -155,7 +155,9 @@ func (c fileCache) read(name string) string {
 // blocks yields those of a PEM text. OpenSSL skips a byte order mark, and Go does not.
 func blocks(text string) iter.Seq[*pem.Block] {
 	return func(yield func(*pem.Block) bool) {
-		for block, rest := pem.Decode([]byte(strings.TrimPrefix(text, "\ufeff"))); block != nil && yield(block); block, rest = pem.Decode(rest) {
+		block, rest := pem.Decode([]byte(strings.TrimPrefix(text, "\ufeff")))
+		for block != nil && yield(block) {
+			block, rest = pem.Decode(rest)
 		}
 	}
 }

@@ -57,10 +57,10 @@ Add the host to the certificate, or serve it with another.`,
 			for _, site := range nginxSites(in) {
 				var offers []*offer
 				for _, d := range site.files {
-					if ref := mountedSecret(in, d.Args[0]); ref.name != "" {
+					if ref := mountedSecret(in, d.Word(0)); ref.name != "" {
 						offers = append(offers, x.ofSecret(ref, false))
 					} else {
-						offers = append(offers, x.ofPEM("the certificate in "+fileName(d), files.read(d.Args[0])))
+						offers = append(offers, x.ofPEM("the certificate in "+fileName(d), files.read(d.Word(0))))
 					}
 				}
 				checkNames(pass, site, offers)

@@ -71,11 +71,11 @@ func withPEM(t testing.TB, example string) string {
 		return strings.TrimSpace(makePEM(t, strings.Trim(phrase, "<>")))
 	})
 	return regexp.MustCompile(`\[\[.*?\]\]`).ReplaceAllStringFunc(example, func(phrases string) string {
-		var text string
+		var text []byte
 		for phrase := range strings.SplitSeq(strings.Trim(phrases, "[]"), ",") {
-			text += makePEM(t, phrase)
+			text = append(text, makePEM(t, phrase)...)
 		}
-		return base64.StdEncoding.EncodeToString([]byte(text))
+		return base64.StdEncoding.EncodeToString(text)
 	})
 }
 

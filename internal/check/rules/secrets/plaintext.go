@@ -158,7 +158,7 @@ func (r reporter) instance(in *dialect.Instance) {
 			}
 		}
 	}
-	for d := range in.Config.All() {
+	for d := range syntax.Walk(in.Config.Directives) {
 		for _, m := range inDirective(in, d) {
 			if !slices.ContainsFunc(env, func(v container.Variable) bool { return v.Text != "" && strings.Contains(v.Text, m.Value) }) {
 				r.report(d.Pos, m, label(d), "read it from a file or a variable that is not in Git, and change it", nil)
@@ -171,9 +171,9 @@ func inDirective(in *dialect.Instance, d *syntax.Directive) []credential.Match {
 	switch {
 	case len(d.Args) == 0:
 	case strings.HasSuffix(d.Name, "ssl_certificate_key"):
-		found := credential.Scan(readFile(in, d.Args[0]))
+		found := credential.Scan(readFile(in, d.Word(0)))
 		for i := range found {
-			found[i].Guessed = !strings.HasPrefix(d.Args[0], "data:") // The tree may be a server's, and not a checkout.
+			found[i].Guessed = !strings.HasPrefix(d.Word(0), "data:") // The tree may be a server's, and not a checkout.
 		}
 		return found
 	case strings.HasSuffix(d.Name, "_set_header"), strings.HasSuffix(d.Name, "_param"), strings.HasSuffix(d.Name, "_pass"),
@@ -185,8 +185,8 @@ func inDirective(in *dialect.Instance, d *syntax.Directive) []credential.Match {
 
 // label names a directive without its value.
 func label(d *syntax.Directive) string {
-	if len(d.Args) > 1 && d.Name != "if" || strings.HasSuffix(d.Name, "_key") && !strings.HasPrefix(d.Args[0], "data:") {
-		return strconv.Quote(d.Name + " " + d.Args[0])
+	if len(d.Args) > 1 && d.Name != "if" || strings.HasSuffix(d.Name, "_key") && !strings.HasPrefix(d.Word(0), "data:") {
+		return strconv.Quote(d.Name + " " + d.Word(0))
 	}
 	return d.Name
 }

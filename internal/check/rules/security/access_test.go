@@ -21,6 +21,7 @@ func TestRegexBypassesAccess(t *testing.T) {
 		{"only assets get through", `location /admin/ { OFFICE; } location ~* \.(css|js|png)$ { expires 1d; }`, warning},
 		{"a regex written for the folder", `location /admin/ { OFFICE; PASS; } location ~ ^/admin/export/ { PASS; }`, warning},
 		{"a health check is meant", `location /admin/ { OFFICE; PASS; } location ~ ^/admin/health { PASS; }`, clean},
+		{"a regex for another folder", `location /admin/ { OFFICE; } location ~ /shop/.+\.png$ { }`, clean},
 		{"ACME is meant", `location / { LOGIN; } location ~ /\.well-known/acme-challenge { }`, clean},
 		{"a closed site with a list of what is open", `location / { deny all; } location ~ \.php$ { PHP; }`, clean},
 		{"opened on purpose", `location /a/ { OFFICE; } location ~ \.pdf$ { allow all; }`, clean},

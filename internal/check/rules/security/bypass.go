@@ -148,7 +148,7 @@ func (b *bypass) judge(p *probe.Prober, contested string) {
 	}
 	b.severity = finding.Warning
 	// A ban by name that comes late only fails to refuse more. It is certain if it never refuses at all.
-	doubtful := b.closed && (b.at.Name == "return" && b.at.Args[0] != "403" || !b.guarded.IsPrefix() && p.Choose(b.guarded, strset.Set{}).Verdict != probe.Never)
+	doubtful := b.closed && (b.at.Name == "return" && b.at.Word(0) != "403" || !b.guarded.IsPrefix() && p.Choose(b.guarded, strset.Set{}).Verdict != probe.Never)
 	if general && !isAsset(contested) && !doubtful {
 		b.severity = finding.Error
 	}
@@ -169,4 +169,4 @@ func (b *bypass) sameContent() bool {
 	return sameRoot && b.guarded.Handler == nil
 }
 
-func backendOf(p *model.Pass) string { return model.ParseURL(p.URL.At.Args[0]).Authority }
+func backendOf(p *model.Pass) string { return model.ParseURL(p.URL.At.Word(0)).Authority }

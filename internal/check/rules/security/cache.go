@@ -26,7 +26,7 @@ func caches(p *probe.Prober) []cache {
 	var all []cache
 	for _, pl := range p.Places {
 		if c := (cache{Place: pl, pass: passOf(pl.Scope)}); c.pass != nil && p.Unseen(pl) == nil {
-			if c.at, c.key = c.setting("cache"), c.setting("cache_key"); c.at != nil && c.at.Args[0] != "off" {
+			if c.at, c.key = c.setting("cache"), c.setting("cache_key"); c.at != nil && c.at.Word(0) != "off" {
 				all = append(all, c)
 			}
 		}
@@ -53,7 +53,7 @@ func (c cache) names(name, argument string) *syntax.Directive {
 func (c cache) keyReads(m *model.Config, words ...string) bool {
 	key := "$scheme$proxy_host$request_uri"
 	if c.key != nil {
-		key = c.key.Args[0]
+		key = c.key.Word(0)
 	}
 	return slices.ContainsFunc(arg.VariablesIn(key), func(v string) bool {
 		return v != "proxy_host" && hasAny(v, words...) || m.Variables[strings.ToLower(v)] != nil || arg.IsPlaceholder(v)
@@ -88,17 +88,17 @@ server {
 			switch {
 			case cookies != nil && c.names("hide_header", "Set-Cookie") == nil && c.setting("no_cache") == nil:
 				if seen.first(cookies) {
-					pass.Report(cookies.Pos, "%s ignores Set-Cookie, so the cache %s gives one visitor's cookie to the next", cookies.Name, c.at.Args[0]).
+					pass.Report(cookies.Pos, "%s ignores Set-Cookie, so the cache %s gives one visitor's cookie to the next", cookies.Name, c.at.Word(0)).
 						Fix(`stop ignoring it, or add "%s_hide_header Set-Cookie;"`, protocol)
 				}
 			case shared && control != nil:
 				if seen.first(control) {
-					pass.Report(control.Pos, "%s ignores Cache-Control, so the cache %s shares responses that are marked private", control.Name, c.at.Args[0]).
+					pass.Report(control.Pos, "%s ignores Cache-Control, so the cache %s shares responses that are marked private", control.Name, c.at.Word(0)).
 						Fix("stop ignoring it, or set %s_no_cache and %[1]s_cache_bypass for signed-in visitors", protocol)
 				}
 			case shared && c.setting("cache_valid") != nil && c.isPersonal():
 				if at := cmp.Or(c.key, c.at); seen.first(at) {
-					pass.Report(at.Pos, "%s tells the backend who the user is, but the key of its cache %s does not, so users get each other's responses", c.Place, c.at.Args[0]).
+					pass.Report(at.Pos, "%s tells the backend who the user is, but the key of its cache %s does not, so users get each other's responses", c.Place, c.at.Word(0)).
 						Fix("put the user in %s_cache_key, or turn the cache off here", protocol)
 				}
 			}
@@ -109,7 +109,7 @@ server {
 // isPersonal reports whether the backend is likely to answer each user differently.
 func (c cache) isPersonal() bool {
 	return login(c.Scope) != nil || slices.ContainsFunc(c.Backends[c.pass.Protocol].Send, func(f model.Field) bool {
-		return namesUser(c.Place, f) || hasAny(f.Value.At.Args[1], "$http_authorization", "$http_cookie")
+		return namesUser(c.Place, f) || hasAny(f.Value.At.Word(1), "$http_authorization", "$http_cookie")
 	})
 }
 
@@ -137,12 +137,12 @@ server {
 		for _, c := range caches(p) {
 			at := cmp.Or(c.key, c.at)
 			if other, host := c.sharesWith(p.Model, hosts); other != "" && seen.first(at) {
-				pass.Report(at.Pos, "the key of the cache %s has no $host, so %s and %s get each other's pages", c.at.Args[0], other, host).
+				pass.Report(at.Pos, "the key of the cache %s has no $host, so %s and %s get each other's pages", c.at.Word(0), other, host).
 					Fix(`set "%s_cache_key $scheme$host$request_uri;"`, c.pass.Protocol)
 			}
-			if c.key != nil && !c.Internal && !c.keyReads(p.Model, "request_uri", "arg", "query_string") && !hasAny(c.key.Args[0]+" ", "$request ") &&
+			if c.key != nil && !c.Internal && !c.keyReads(p.Model, "request_uri", "arg", "query_string") && !hasAny(c.key.Word(0)+" ", "$request ") &&
 				!isMeantForAll(c.String()) && !isAsset(p.Choose(c.Place, strset.Set{}).URI) && seen.first(at) {
-				pass.Report(at.Pos, "the key %q has no query, so requests with different arguments get the same response", c.key.Args[0]).Fix("use $request_uri in it")
+				pass.Report(at.Pos, "the key %q has no query, so requests with different arguments get the same response", c.key.Word(0)).Fix("use $request_uri in it")
 			}
 		}
 	}),
@@ -155,11 +155,11 @@ func (c cache) sharesWith(m *model.Config, hosts map[[2]string]string) (other, h
 		return "", ""
 	}
 	tellsHost := c.pass.Protocol.HasParams() || slices.ContainsFunc(c.Backends[c.pass.Protocol].Send, func(f model.Field) bool {
-		return hasAny(f.Name, "host") && hasAny(f.Value.At.Args[1], "$host", "$http_host", "$server_name")
+		return hasAny(f.Name, "host") && hasAny(f.Value.At.Word(1), "$host", "$http_host", "$server_name")
 	})
-	entry := [2]string{c.at.Args[0], backendOf(c.pass)}
-	if c.key != nil && !hasAny(c.key.Args[0], "proxy_host") {
-		entry[1] = c.key.Args[0]
+	entry := [2]string{c.at.Word(0), backendOf(c.pass)}
+	if c.key != nil && !hasAny(c.key.Word(0), "proxy_host") {
+		entry[1] = c.key.Word(0)
 	} else if !tellsHost {
 		return "", ""
 	}

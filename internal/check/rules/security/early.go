@@ -41,7 +41,7 @@ func checkScript(pass *rule.Pass, p *probe.Prober, pl *probe.Place, g guard, see
 		d, u, severity := statement.Directive(), use{place: pl}, finding.Warning
 		switch s := statement.(type) {
 		case *model.Return:
-			meant := isMeantForAll(pl.String()) || s.Text == nil || s.Status/100 != 2 || len(d.Args[len(d.Args)-1]) <= len("OK\n")
+			meant := isMeantForAll(pl.String()) || s.Text == nil || s.Status/100 != 2 || len(d.Word(len(d.Args)-1)) <= len("OK\n")
 			if s.Status >= 400 || meant && (!own || pl.Location == nil) {
 				return
 			} else if own && !meant {

@@ -74,8 +74,8 @@ Serve a folder that has only what is public, and keep such files outside it.`,
 		named, seen := map[string]*syntax.Directive{}, once{}
 		for _, pl := range p.Places {
 			for _, name := range []string{"auth_basic_user_file", "ssl_certificate_key"} {
-				if d := pl.Origin(name); d != nil && path.IsAbs(d.Args[0]) && named[d.Args[0]] == nil {
-					named[d.Args[0]] = d
+				if d := pl.Origin(name); d != nil && path.IsAbs(d.Word(0)) && named[d.Word(0)] == nil {
+					named[d.Word(0)] = d
 				}
 			}
 		}
@@ -127,7 +127,7 @@ MODE=production
 		probe.With(in, func(p *probe.Prober) {
 			seen := once{}
 			for pl, m := range roots(p) {
-				if root := pl.Root.Path.At; !isStock(in, root) && !seen[root.Pos] && (m.uri == "/" || owns(pl.Scope, root)) {
+				if root := pl.Root.Path.At; !in.IsStock(root) && !seen[root.Pos] && (m.uri == "/" || owns(pl.Scope, root)) {
 					checkDotfiles(pass, p, pl, m, seen)
 				}
 			}
@@ -193,7 +193,7 @@ Allow only your monitoring, or listen on 127.0.0.1.`,
 		probe.With(in, func(p *probe.Prober) {
 			seen := once{}
 			for _, pl := range p.Places {
-				if !isStatusPage(pl) || isStock(in, pl.Handler) || pl.Access != nil && owns(pl.Scope, pl.Origin("allow")) {
+				if !isStatusPage(pl) || in.IsStock(pl.Handler) || pl.Access != nil && owns(pl.Scope, pl.Origin("allow")) {
 					continue
 				}
 				if a, ok := enter(p, pl, traffic.Request{}); ok && a.Met(pl.Handler) && seen.first(pl.Handler) {

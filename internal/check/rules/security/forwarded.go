@@ -61,18 +61,18 @@ Send $remote_addr and $scheme. Behind a proxy, let set_real_ip_from correct $rem
 				continue
 			}
 			inputs := t.inputs(use{place: pl}, f.Value.Pieces, 0)
-			if f.Name == "X-Forwarded-For" && hasAny(f.Value.At.Args[1], "remote_addr") {
+			if f.Name == "X-Forwarded-For" && hasAny(f.Value.At.Word(1), "remote_addr") {
 				continue // It adds the peer, as $proxy_add_x_forwarded_for does.
-			} else if f.Name != "X-Forwarded-For" && f.Value.At.Args[1] == "$proxy_add_x_forwarded_for" {
-				inputs = []input{{part: header, name: "X-Forwarded-For", variable: f.Value.At.Args[1]}}
+			} else if f.Name != "X-Forwarded-For" && f.Value.At.Word(1) == "$proxy_add_x_forwarded_for" {
+				inputs = []input{{part: header, name: "X-Forwarded-For", variable: f.Value.At.Word(1)}}
 			}
 			for _, in := range inputs {
 				if in.part != header || in.name == "Host" {
 					continue
 				}
 				if a, ok := forged(p, pl, in, value, f.Name); ok {
-					pass.Report(f.Value.At.Pos, "%s is taken from %s, which the client can write, so the backend cannot trust it", f.Value.At.Args[0], in.variable).As(severity).
-						Witness(a.Request, fate(a)+" with "+f.Value.At.Args[0]+": "+value).Fix("send %s", fix)
+					pass.Report(f.Value.At.Pos, "%s is taken from %s, which the client can write, so the backend cannot trust it", f.Value.At.Word(0), in.variable).As(severity).
+						Witness(a.Request, fate(a)+" with "+f.Value.At.Word(0)+": "+value).Fix("send %s", fix)
 					break
 				}
 			}
@@ -98,7 +98,7 @@ Send $host, or a fixed name.`,
 			if !slices.Contains([]string{"Host", "X-Forwarded-Host", "HTTP_HOST", "SERVER_NAME"}, f.Name) {
 				continue
 			}
-			if f.Name == "Host" && d.Args[1] == "$http_host" && pl.Server.Name != "" && pl.Server.Name != "_" {
+			if f.Name == "Host" && d.Word(1) == "$http_host" && pl.Server.Name != "" && pl.Server.Name != "_" {
 				pass.Report(d.Pos, "$http_host is not checked against server_name if the request line names the host").As(finding.Info).Fix("send $host, with :$server_port if the port matters")
 			}
 			for _, in := range t.inputs(use{place: pl}, f.Value.Pieces, 0) {
@@ -106,8 +106,8 @@ Send $host, or a fixed name.`,
 					continue
 				}
 				if a, ok := forged(p, pl, in, otherHost, f.Name); ok {
-					pass.Report(d.Pos, "%s is taken from %s, so the client chooses the host in the backend's links", d.Args[0], in.variable).
-						Witness(a.Request, fate(a)+" with "+d.Args[0]+": "+otherHost).Fix("send $host")
+					pass.Report(d.Pos, "%s is taken from %s, so the client chooses the host in the backend's links", d.Word(0), in.variable).
+						Witness(a.Request, fate(a)+" with "+d.Word(0)+": "+otherHost).Fix("send $host")
 					break
 				}
 			}

@@ -67,7 +67,7 @@ func allowList(s *model.Scope) (guard, bool) {
 }
 
 func isEveryone(d *syntax.Directive) bool {
-	return d.Args[0] == "all" || strings.HasSuffix(d.Args[0], "/0")
+	return d.Word(0) == "all" || strings.HasSuffix(d.Word(0), "/0")
 }
 
 // login gives the auth_basic or auth_request in force, or nil.

@@ -119,7 +119,7 @@ Write "server_tokens off".`,
 	Good: `server { server_tokens off; }`,
 	Tree: func(pass *rule.Pass, in *dialect.Instance) {
 		for d := range written(in) {
-			if d.Name == "server_tokens" && len(d.Args) == 1 && slices.Contains([]string{"on", "build"}, strings.ToLower(d.Args[0])) {
+			if d.Name == "server_tokens" && len(d.Args) == 1 && slices.Contains([]string{"on", "build"}, strings.ToLower(d.Word(0))) {
 				pass.Report(d.Pos, "%q shows the version of nginx in every response", spell(d)).Fix(`write "server_tokens off;"`)
 			}
 		}

@@ -98,7 +98,7 @@ func (t *tracer) inputs(u use, pieces []arg.Piece, depth int) []input {
 		case depth > maxDepth || len(all) >= maxInputs || !t.Spend(0):
 			return all
 		case piece.Group > 0:
-			name, found = strconv.Itoa(piece.Group), t.captured(u, depth, func(re *pcre.Regexp) int { return piece.Group })
+			name, found = strconv.Itoa(piece.Group), t.captured(u, depth, func(*pcre.Regexp) int { return piece.Group })
 		case name != "":
 			found = t.variable(u, name, depth)
 		}
@@ -183,7 +183,7 @@ func (t *tracer) lookup(u use, l *model.Lookup, depth int) []input {
 	for i := range l.RegexLines {
 		entry := l.Regexes.Entries[i]
 		for _, piece := range l.Values[entry.Arm].Pieces {
-			if group := max(piece.Group, groupNamed(entry.Regex, piece.Variable)); group > 0 && group <= entry.Regex.Groups() && len(all) < maxInputs {
+			if group := max(piece.Group, groupNamed(entry.Regex, piece.Variable)); group > 0 && l.Key != nil && group <= entry.Regex.Groups() && len(all) < maxInputs {
 				all = append(all, through(t.inputs(u, l.Key.Pieces, depth+1), entry.Regex, func(*pcre.Regexp) int { return group })...)
 			}
 		}

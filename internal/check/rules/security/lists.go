@@ -178,9 +178,9 @@ func (l *list) shadowed() (d, winner *syntax.Directive) {
 	}
 	for _, d := range l.rules {
 		addr := traffic.DefaultClientIP
-		if network, err := arg.Prefix(d.Args[0]); err == nil {
+		if network, err := arg.Prefix(d.Word(0)); err == nil {
 			addr = network.Addr()
-		} else if d.Args[0] != "all" {
+		} else if d.Word(0) != "all" {
 			continue
 		}
 		if i, _ := l.Access.Table.Find(term.Addr(addr)); !deciding[d] && i >= 0 && l.Access.Rules[i].Name != d.Name {

@@ -3,6 +3,7 @@ package security
 import (
 	"cmp"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"unicode"
@@ -71,9 +72,9 @@ func checkCORS(pass *rule.Pass, p *probe.Prober, u use, seen once) {
 			continue
 		}
 		if h := a.Outcome.ResponseHeaders; h.Get(allowOrigin) == origin && h.Get("Access-Control-Allow-Credentials") == "true" && a.Met(u.value.At) && seen.first(u.value.At) {
-			r := pass.Report(u.value.At.Pos, "%s %s allows the origin %s, with credentials, so any site can read a visitor's answers", allowOrigin, u.value.At.Args[1], origin).
+			r := pass.Report(u.value.At.Pos, "%s %s allows the origin %s, with credentials, so any site can read a visitor's answers", allowOrigin, u.value.At.Word(1), origin).
 				Witness(a.Request, "gets "+allowOrigin+": "+origin).Fix("map $http_origin to itself only for the origins that you trust")
-			if a.Request.Method == "OPTIONS" {
+			if a.Request.Method == http.MethodOptions {
 				r.As(finding.Warning) // The real request may be answered otherwise.
 			}
 			return
@@ -102,7 +103,7 @@ Anchor both ends and escape the dots: ^https://([a-z0-9-]+\.)?shop\.example$`,
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(p.Model.Variables)) {
-			if l := p.Model.Variables[name].Lookup; l != nil && l.Regexes != nil && slices.Equal(l.Key.Pieces, []arg.Piece{{Variable: "http_origin"}}) {
+			if l := p.Model.Variables[name].Lookup; l != nil && l.Key != nil && l.Regexes != nil && slices.Equal(l.Key.Pieces, []arg.Piece{{Variable: "http_origin"}}) {
 				for i, e := range l.Regexes.Entries {
 					check(l.RegexLines[i], e.Regex, "Origin", "https://")
 				}
@@ -133,7 +134,7 @@ func escapedDots(re *pcre.Regexp) *pcre.Regexp {
 		case pattern[i] == '\\' && i+1 < len(pattern):
 			text.WriteByte('\\')
 			i++
-		case pattern[i] == '.' && (i+1 == len(pattern) || !strings.Contains("*+?{", pattern[i+1:i+2])):
+		case pattern[i] == '.' && (i+1 == len(pattern) || strings.IndexByte("*+?{", pattern[i+1]) < 0):
 			text.WriteByte('\\')
 		}
 		text.WriteByte(pattern[i])

@@ -60,6 +60,9 @@ func sharedPaths(p *probe.Prober, guarded *model.Location, open *model.Regex) []
 			name = "x" + sample
 		}
 		paths := []string{sample, inside + name, sample + "/x", inside + name + "/x", folder}
+		if strings.Contains(name, "/") {
+			paths = []string{sample, sample + "/x", folder} // It is for a folder of its own, and not for a kind of file.
+		}
 		if i := slices.IndexFunc(paths, shared); i >= 0 && isAsset(paths[i]) {
 			assets = append(assets, paths[i])
 		} else if i >= 0 {

@@ -50,16 +50,12 @@ func (o once) first(d *syntax.Directive) bool {
 // written yields the directives of a config that are the user's own, and not an image's.
 func written(in *dialect.Instance) iter.Seq[*syntax.Directive] {
 	return func(yield func(*syntax.Directive) bool) {
-		for d := range in.Config.All() {
-			if !isStock(in, d) && !d.Recovered && !yield(d) {
+		for d := range syntax.Walk(in.Config.Directives) {
+			if d.Pos.Line > 0 && !in.IsStock(d) && !d.Recovered && !yield(d) {
 				return
 			}
 		}
 	}
-}
-
-func isStock(in *dialect.Instance, d *syntax.Directive) bool {
-	return d.Pos.Line == 0 || in.Container != nil && d.Pos == in.Container.Spec.Image.Pos
 }
 
 // spell gives a directive as a message quotes it.

@@ -2,14 +2,20 @@ package security
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/check/rules/probe/probetest"
 	"github.com/ngxproof/ngxproof/internal/check/ruletest"
+	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/generate"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 func TestMain(m *testing.M) {
@@ -62,3 +68,47 @@ const (
 	note    = finding.Info
 	clean   = ""
 )
+
+func runAll(cfg *syntax.Config) (all []finding.Finding) {
+	tg := &target.Target{Instances: []*dialect.Instance{dialect.New(cfg, nil, catalog.Version{})}}
+	for _, r := range Family.Rules {
+		all = append(all, r.Run(rule.World{}, tg)...)
+	}
+	return all
+}
+
+func TestOddArgumentsCauseNoPanic(t *testing.T) {
+	for _, r := range Family.Rules {
+		_, targets := ruletest.Load(t, r.Bad)
+		cfg := targets[0].Instances[0].Config
+		for d := range written(targets[0].Instances[0]) {
+			args := d.Args
+			for i := range args {
+				for _, odd := range []string{"${VALUE}", ""} {
+					for _, rest := range [][]string{args[i+1:], nil} {
+						d.Args = slices.Concat(args[:i], []string{odd}, rest)
+						runAll(cfg)
+					}
+				}
+			}
+			d.Args = args
+		}
+	}
+}
+
+func TestErrorsOfGeneratedConfigsHaveWitnesses(t *testing.T) {
+	faults := 0
+	for seed := range uint64(300) {
+		for _, f := range runAll(generate.New(seed).Tree()) {
+			if f.Severity != finding.Error || f.Rule == shadowedAccessRule.ID {
+				continue
+			}
+			if faults++; f.Witness == nil {
+				t.Errorf("seed %d: %s has no witness", seed, f.Rule)
+			}
+		}
+	}
+	if faults == 0 {
+		t.Error("no config has a hole")
+	}
+}

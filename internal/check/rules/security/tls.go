@@ -51,7 +51,7 @@ Remove them, or exclude them with "!".`,
 	Tree: func(pass *rule.Pass, in *dialect.Instance) {
 		for d := range written(in) {
 			if strings.HasSuffix(d.Name, "ssl_ciphers") && len(d.Args) == 1 {
-				if weak := weakCiphers(d.Args[0]); weak != nil {
+				if weak := weakCiphers(d.Word(0)); weak != nil {
 					pass.Report(d.Pos, "%s asks for weak ciphers: %s", d.Name, strings.Join(weak, ", ")).Fix("remove them from the list")
 				}
 			}
@@ -114,7 +114,7 @@ Turn it on, and name the authorities in proxy_ssl_trusted_certificate.`,
 				continue
 			}
 			verify := pl.Origin(to.Protocol.String() + "_ssl_verify")
-			if at := cmp.Or(verify, to.URL.At); (verify == nil || strings.EqualFold(verify.Args[0], "off")) && !backends[backendOf(to)] && seen.first(at) {
+			if at := cmp.Or(verify, to.URL.At); (verify == nil || strings.EqualFold(verify.Word(0), "off")) && !backends[backendOf(to)] && seen.first(at) {
 				backends[backendOf(to)] = true
 				pass.Report(at.Pos, "%s_ssl_verify is off, so nginx takes any certificate from %s", to.Protocol, backendOf(to)).
 					Fix("turn it on, and set %s_ssl_trusted_certificate", to.Protocol)
@@ -141,7 +141,7 @@ Write "on", or refuse the request unless $ssl_client_verify is SUCCESS.`,
 				optional = append(optional, s.Origin("ssl_verify_client"))
 			}
 		}
-		for d := range in.Config.All() {
+		for d := range syntax.Walk(in.Config.Directives) {
 			if optional == nil || d.Name != "log_format" && slices.ContainsFunc(d.Args, func(a string) bool { return hasAny(a, "$ssl_client_", "${ssl_client_") }) {
 				return
 			}

@@ -43,12 +43,12 @@ func lacksSlash(pl *probe.Place) bool {
 
 func checkAliasPrefix(pass *rule.Pass, p *probe.Prober, pl *probe.Place, seen once) {
 	alias := pl.Root.Path.At
-	if !lacksSlash(pl) || pl.Root.Replaces != len(pl.Location.Path) || !strings.HasSuffix(alias.Args[0], "/") || strings.Contains(alias.Args[0], "..") || seen[pl.Block.Pos] {
+	if alias == nil || !lacksSlash(pl) || pl.Root.Replaces != len(pl.Location.Path) || !strings.HasSuffix(alias.Word(0), "/") || strings.Contains(alias.Word(0), "..") || seen[pl.Block.Pos] {
 		return
 	}
 	prefix := pl.Location.Path
 	if a, ok := fetch(p, pl, draft{target: probe.Target(prefix + "../x")}, climbs); ok && a.Effect.Served && slices.ContainsFunc(a.Sought, climbs) && seen.first(pl.Block) {
-		pass.Report(pl.Block.Pos, "%q has no final slash and its alias %q has one, so requests can read the folder above it", pl, alias.Args[0]).
+		pass.Report(pl.Block.Pos, "%q has no final slash and its alias %q has one, so requests can read the folder above it", pl, alias.Word(0)).
 			Witness(a.Request, fate(a)).Fix("end the location with a slash: %q", prefix+"/")
 	}
 }
