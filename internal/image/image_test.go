@@ -53,7 +53,7 @@ func layer(t *testing.T, files ...string) []byte {
 		if err := w.WriteHeader(header); err != nil {
 			t.Fatal(err)
 		}
-		w.Write([]byte(file[1][:header.Size]))
+		_, _ = w.Write([]byte(file[1][:header.Size]))
 	}
 	w.Close()
 	return data.Bytes()
@@ -111,7 +111,7 @@ func TestLayersBecomeOneTreeThatLastsOffline(t *testing.T) {
 		t.Fatalf("offline gives %+v, %v", root, err)
 	}
 	var files []string
-	fs.WalkDir(os.DirFS(root.Dir), ".", func(file string, e fs.DirEntry, _ error) error {
+	_ = fs.WalkDir(os.DirFS(root.Dir), ".", func(file string, e fs.DirEntry, _ error) error {
 		if info, _ := e.Info(); info.Mode()&^fs.ModePerm == 0 {
 			data, _ := os.ReadFile(filepath.Join(root.Dir, file))
 			files = append(files, file+"="+string(data))
@@ -140,14 +140,14 @@ func TestNothingIsWrittenOutside(t *testing.T) {
 
 func TestABadImageLeavesNothing(t *testing.T) {
 	var huge bytes.Buffer
-	tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "a", Size: 9 << 30})
+	_ = tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "a", Size: 9 << 30})
 	good := layer(t, "a", "good")
 	changed := serve(t, runtime.GOARCH, good)
 	digest, _, _ := v1.SHA256(bytes.NewReader(good))
 	changed.guard = func(w http.ResponseWriter, r *http.Request) bool {
 		isLayer := strings.HasSuffix(r.URL.Path, digest.Hex)
 		if isLayer {
-			w.Write(layer(t, "a", "evil"))
+			_, _ = w.Write(layer(t, "a", "evil"))
 		}
 		return isLayer
 	}

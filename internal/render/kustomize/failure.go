@@ -99,7 +99,7 @@ func (b *build) fail(root *layer, err error) {
 	switch {
 	case f.excused && len(b.result.Gaps) > 0:
 		gap := b.result.Gaps[0]
-		b.result.Failed = &finding.Unknown{Reason: gap.Reason + ", and " + f.Pos.String() + " needs it", Pos: gap.Pos}
+		b.result.Failed = &finding.Unknown{Reason: fmt.Sprintf("%s, and %s needs it", gap.Reason, f.Pos), Pos: gap.Pos}
 	case f.excused:
 		b.result.Fleeting = true
 	case f.Rule != "": // A chart has reported its own.

@@ -119,19 +119,19 @@ func TestNothingOutsideTheRepositoryIsRead(t *testing.T) {
 }
 
 func TestInputWithoutEndIsRefused(t *testing.T) {
-	aliases := "a0: &a0 [x, x]\n"
+	aliases := []byte("a0: &a0 [x, x]\n")
 	for i := range 40 {
-		aliases += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		aliases = fmt.Appendf(aliases, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
-	result := write(t, withResource("kind: A\nmetadata: {name: a}\n"+aliases)).render(t, "prod")
+	result := write(t, withResource("kind: A\nmetadata: {name: a}\n"+string(aliases))).render(t, "prod")
 	if result.Failed == nil || !finding.HasRule(result.Findings, kube.RuleYAML) {
 		t.Errorf("aliases give %+v", result)
 	}
-	bases := "-- 40/kustomization.yaml --\nresources: []\n"
+	bases := []byte("-- 40/kustomization.yaml --\nresources: []\n")
 	for i := range 40 {
-		bases += fmt.Sprintf("-- %d/kustomization.yaml --\nresources: [../%d, ../%[2]d]\n", i, i+1)
+		bases = fmt.Appendf(bases, "-- %d/kustomization.yaml --\nresources: [../%d, ../%[2]d]\n", i, i+1)
 	}
-	if result := write(t, bases).render(t, "0"); result.Failed == nil || !strings.Contains(result.Failed.Reason, "more than") {
+	if result := write(t, string(bases)).render(t, "0"); result.Failed == nil || !strings.Contains(result.Failed.Reason, "more than") {
 		t.Errorf("bases give %+v", result.Failed)
 	}
 }

@@ -148,6 +148,8 @@ func keep[T any](entries []T, f func(i int, entry *T) bool) []T {
 
 // accumulate replays the kustomization on m in Kustomize's order, and serves it. It goes on after a
 // fault, so that no path is left that has not been looked at.
+//
+//nolint:staticcheck // Users still write the deprecated fields.
 func (l *layer) accumulate(m resmap.ResMap) {
 	l.setSchema()
 	bases := l.addResources(m)

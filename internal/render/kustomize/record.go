@@ -88,11 +88,12 @@ func (l *layer) addObjects(m resmap.ResMap, data []byte, documents []*kube.Node)
 // objectsIn opens the lists among documents.
 func objectsIn(documents []*kube.Node) (objects []*kube.Node) {
 	for _, n := range documents {
-		if strings.HasSuffix(n.Get("kind").String(), "List") && n.Field("items") != nil {
+		switch {
+		case strings.HasSuffix(n.Get("kind").String(), "List") && n.Field("items") != nil:
 			objects = append(objects, objectsIn(n.Get("items").Items())...)
-		} else if n.Is(kube.List) {
+		case n.Is(kube.List):
 			objects = append(objects, objectsIn(n.Items())...)
-		} else {
+		default:
 			objects = append(objects, n)
 		}
 	}

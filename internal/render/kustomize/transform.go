@@ -51,6 +51,8 @@ func labelFields(label types.Label) []types.FieldSpec {
 }
 
 // transform replays the kustomization's transformers, in Kustomize's order.
+//
+//nolint:staticcheck // Users still write the deprecated fields.
 func (l *layer) transform(m resmap.ResMap) {
 	k := &l.k
 	k.PatchesStrategicMerge = keep(k.PatchesStrategicMerge, func(i int, patch *types.PatchStrategicMerge) bool {
@@ -104,6 +106,7 @@ func (l *layer) rename(m resmap.ResMap) {
 	}
 }
 
+//nolint:staticcheck // Users still write the deprecated fields.
 func (l *layer) label(m resmap.ResMap) {
 	for i, label := range l.k.Labels {
 		l.apply(m, &builtins.LabelTransformerPlugin{Labels: label.Pairs, FieldSpecs: labelFields(label)}, field(entry(l.written, i, "labels"), "pairs"))

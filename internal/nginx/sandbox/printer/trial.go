@@ -83,8 +83,8 @@ func (t *Trial) print() {
 	if !slices.ContainsFunc(body, named("events")) && t.isIncomplete() {
 		body = append(body, withBlock(line("events"), nil))
 	}
-	t.tree = append(body, line("pid", t.layout.Scratch("pid")), line("lock_file", t.layout.Scratch("lock")), line("error_log", "stderr"))
-	t.Config = syntax.Format(t.tree)
+	body = append(body, line("pid", t.layout.Scratch("pid")), line("lock_file", t.layout.Scratch("lock")), line("error_log", "stderr"))
+	t.tree, t.Config = body, syntax.Format(body)
 	slices.SortStableFunc(t.Omitted, func(a, b finding.Unknown) int { return a.Compare(b.Pos) })
 	t.Omitted = slices.Compact(t.Omitted)
 }
