@@ -191,7 +191,7 @@ func (w *workload) rollout() Rollout {
 	switch {
 	case held == "" && w.isVolatile():
 		return Rollout{Effect: Restart, Reason: what + ", and the pod template has a value that is new in each render", At: first.At}
-	case held == "" && w.restartsFor(first.Store) && len(stale) == 0:
+	case held == "" && w.RestartsFor(first.Store) && len(stale) == 0:
 		return Rollout{Effect: Restart, Reason: what + ", and an annotation has a controller restart the pods", At: first.At}
 	case len(stale) > 0:
 		return Rollout{Effect: Keep, Reason: fmt.Sprintf("%s of %s changes, but %s", stale[0].Key, stale[0].Store.ID(), stale[0].Via.Why()), At: stale[0].At, Stale: stale}
@@ -203,7 +203,7 @@ func (w *workload) rollout() Rollout {
 
 // stale gives the edits that nothing brings to the running pods.
 func (w *workload) stale(reloads bool) []Edit {
-	if w.held() == "" && slices.ContainsFunc(w.edits, func(e Edit) bool { return w.restartsFor(e.Store) }) {
+	if w.held() == "" && slices.ContainsFunc(w.edits, func(e Edit) bool { return w.RestartsFor(e.Store) }) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(w.edits), func(e Edit) bool { return e.Via == File || reloads && e.Via <= Copy })
@@ -259,26 +259,6 @@ func (w *workload) held() string {
 func (w *workload) isVolatile() (found bool) {
 	w.Template.Walk(func(n *kube.Node) { found = found || n.Volatile })
 	return found
-}
-
-// restartsFor reports whether Reloader, Wave or kapp restarts the pods when a store changes.
-func (w *workload) restartsFor(store *kube.Object) bool {
-	kind, marks := strings.ToLower(store.Kind()), store.Get("metadata", "annotations")
-	if marks.Get("reloader.stakater.com/ignore").String() == "true" {
-		return false
-	}
-	for _, annotations := range []*kube.Node{w.Owner.Get("metadata", "annotations"), w.Template.Get("metadata", "annotations")} {
-		on := func(key string) bool { return annotations.Get(key).String() == "true" }
-		named := slices.ContainsFunc(strings.Split(annotations.Get(kind+".reloader.stakater.com/reload").String(), ","), func(name string) bool {
-			matched, _ := path.Match(strings.ReplaceAll(strings.TrimSpace(name), ".*", "*"), store.Name())
-			return matched
-		})
-		if named || on("reloader.stakater.com/auto") || on(kind+".reloader.stakater.com/auto") || on("wave.pusher.com/update-on-config-change") ||
-			on("reloader.stakater.com/search") && marks.Get("reloader.stakater.com/match").String() == "true" {
-			return true
-		}
-	}
-	return marks.Field("kapp.k14s.io/versioned") != nil
 }
 
 // reloader names the container that has the program read its files again, or is empty.
