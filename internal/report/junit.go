@@ -71,7 +71,7 @@ func caseSuites(results []*contract.Result) (suites []junitSuite) {
 			suites = append(suites, junitSuite{Name: r.Contract})
 		}
 		c := junitCase{Name: r.Name, Class: r.Contract, File: r.File, Line: r.Line}
-		details := &page{hide: func(text string) string { return text }}
+		details := &page{}
 		details.testCase(r)
 		switch note := (&junitNote{r.Request.String(), details.text.String()}); r.Verdict {
 		case contract.Fail:

@@ -83,12 +83,16 @@ func (s style) render(text string) string {
 type page struct {
 	text   bytes.Buffer
 	colour bool
+	// hide is nil for text that is not yet on its way out.
 	hide   redact.Func
 	column int
 }
 
 func (p *page) put(s style, text string) *page {
-	text = Escape(p.hide(text))
+	if p.hide != nil {
+		text = p.hide(text)
+	}
+	text = Escape(text)
 	p.column += lipgloss.Width(text)
 	if p.colour && s != plain && text != "" {
 		text = s.render(text)

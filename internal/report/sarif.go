@@ -112,7 +112,7 @@ func (p Printer) sarifResult(same []check.Finding) sarifResult {
 
 // explanation gives all that a finding says, for a format that shows the source itself.
 func explanation(same []check.Finding) string {
-	out := &page{hide: func(text string) string { return text }}
+	out := &page{}
 	out.put(plain, same[0].Message).end()
 	out.advice(0, same)
 	return strings.TrimSuffix(out.text.String(), "\n")

@@ -34,7 +34,6 @@ var Families = []rule.Family{
 	secrets.Family,
 	objects.Family,
 	changes.Family,
-	//FAMILIES
 	{Name: "Real nginx", Rules: []*rule.Rule{nginxTest}},
 }
 
