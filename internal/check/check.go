@@ -39,6 +39,8 @@ type Report struct {
 	Old int `json:"old"`
 	// Nginx says which real nginx tested the configs. It is empty if there was none.
 	Nginx string `json:"nginx,omitempty"`
+	// Fleeting says that nginx could not be run, which may be otherwise next time.
+	Fleeting bool `json:"-"`
 }
 
 // A Target says how far one target was checked, and why no further.
@@ -103,6 +105,7 @@ func Run(ctx context.Context, p *project.Project, opts Options) (*Report, error)
 		for j, in := range t.Instances {
 			config := &summary.Configs[j]
 			config.Test, config.Untested = tested[in].result, tested[in].why
+			r.Fleeting = r.Fleeting || tested[in].fleeting
 			faults[i] = append(faults[i], tested[in].findings(t, in)...)
 		}
 		r.Targets = append(r.Targets, summary)

@@ -31,8 +31,9 @@ const HasErrors = "it has errors"
 
 // A test is one run of nginx -t. The zero value stands for having no nginx.
 type test struct {
-	result TestResult
-	why    string
+	result   TestResult
+	why      string
+	fleeting bool
 	// refusal is the finding of a config that was Refused.
 	refusal finding.Finding
 }
@@ -104,7 +105,7 @@ func judge(in *dialect.Instance, verdict sandbox.Verdict, opts Options) test {
 	nginx := opts.Nginx
 	switch {
 	case verdict.Untested != "":
-		return test{result: Untested, why: verdict.Untested}
+		return test{result: Untested, why: verdict.Untested, fleeting: true}
 	case verdict.Refusal == nil:
 		return test{result: Accepted}
 	}

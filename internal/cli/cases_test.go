@@ -90,10 +90,11 @@ func errorLines(t *testing.T, file string) (lines []int) {
 	return lines
 }
 
-func TestWhatNginxAcceptsHasNoError(t *testing.T) {
+func TestWhatNginxAcceptsIsNotRefused(t *testing.T) {
 	eachCase(t, "syntax/accepted/*", func(t *testing.T, file string) {
-		if lines := errorLines(t, file); lines != nil {
-			t.Errorf("errors on lines %v", lines)
+		// One of them has a fault that nginx accepts, which check is to report. render fails only for a refusal.
+		if code := runJSON(t, &struct{}{}, "render", file); code != holds {
+			t.Errorf("exit code %d, with errors on lines %v", code, errorLines(t, file))
 		}
 	})
 }

@@ -44,23 +44,24 @@ Exits 1 if there is an error, and 3 if no target could be checked. Further forma
 }
 
 func (a *app) check(ctx context.Context, path string, flags checkFlags) error {
-	var w workspace
-	opts := check.Options{Store: a.store}
-	err := concurrently(
-		func() (err error) { w, err = a.open(ctx, path); return err },
-		func() (err error) { opts.Nginx, err = a.realNginx(ctx); return err },
-	)
-	if w.tree != nil {
-		defer w.tree.Close()
-	}
+	nginx, err := a.realNginx(ctx)
 	if err != nil {
 		return err
 	}
+	opts := check.Options{Nginx: nginx, Store: a.store}
+	if path != "-" && flags == (checkFlags{}) && a.store != nil {
+		return a.checkUnlessRepeated(ctx, path, opts)
+	}
+	w, err := a.open(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer w.tree.Close()
 	result, err := check.Run(ctx, w.Project, opts)
 	if err != nil {
 		return err
 	}
-	old := &check.Baseline{}
+	var old *check.Baseline
 	switch {
 	case flags.base != "":
 		old, err = a.baselineAt(ctx, path, flags.base, opts)
@@ -73,7 +74,30 @@ func (a *app) check(ctx context.Context, path string, flags checkFlags) error {
 	if err != nil {
 		return err
 	}
-	result.Forgive(old)
+	if old != nil {
+		result.Forgive(old)
+	}
+	return a.concludeCheck(result)
+}
+
+func (a *app) checkUnlessRepeated(ctx context.Context, path string, opts check.Options) error {
+	return a.repeatable(path, opts.Nginx, func(tree *source.Tree) (bool, error) {
+		p, err := a.loadTree(ctx, tree, path, false)
+		if err != nil {
+			return false, err
+		}
+		if err := a.usable(path, p.Targets); err != nil {
+			return false, err
+		}
+		result, err := check.Run(ctx, p, opts)
+		if err != nil {
+			return false, err
+		}
+		return !p.Fleeting && !result.Fleeting, a.concludeCheck(result)
+	})
+}
+
+func (a *app) concludeCheck(result *check.Report) error {
 	a.conclude(check.Count(result.Findings, finding.Error) > 0, result.Inconclusive())
 	return a.printer.Check(result)
 }

@@ -16,11 +16,17 @@ var update = flag.Bool("update", false, "rewrite the output shown in the docs; n
 // example matches a console block: one command, then exactly what it prints.
 var example = regexp.MustCompile("(?s)```console\n\\$ (?:ngxproof|go run \\./cmd/ngxproof) ([^\n]*)\n(.*?)```")
 
-// confirmation matches the part of the output that depends on the machine's nginx.
-var confirmation = regexp.MustCompile(`confirmed on nginx [\d.]+`)
+// These match the parts of the output that depend on the machine's nginx.
+var (
+	confirmation = regexp.MustCompile(`confirmed on nginx [\d.]+`)
+	tested       = regexp.MustCompile(`nginx -t, with nginx [\d.]+,.*`)
+	release      = regexp.MustCompile(`(on|with) nginx [\d.]+`)
+)
 
 func TestDocsShowTrueOutput(t *testing.T) {
-	checkDocs(t, "none", func(shown string) string { return confirmation.ReplaceAllString(shown, "not confirmed: no nginx") })
+	checkDocs(t, "none", func(shown string) string {
+		return tested.ReplaceAllString(confirmation.ReplaceAllString(shown, "not confirmed: no nginx"), "nginx -t was not run: no nginx.")
+	})
 }
 
 // loopback matches the line that is added where the system gives no namespaces.
@@ -28,7 +34,7 @@ var loopback = regexp.MustCompile(`nginx ran in loopback mode.*\n`)
 
 func TestDocsShowTrueOutputWithNginx(t *testing.T) {
 	checkDocs(t, nginxtest.Binary(t), func(text string) string {
-		return confirmation.ReplaceAllString(loopback.ReplaceAllString(text, ""), "confirmed")
+		return release.ReplaceAllString(loopback.ReplaceAllString(text, ""), "nginx")
 	})
 }
 

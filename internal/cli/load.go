@@ -47,17 +47,25 @@ func (a *app) load(ctx context.Context, path, base string) (w workspace, err err
 	if err != nil {
 		return w, err
 	}
-	opts := a.project
-	if opts.Chart, err = a.chart(w.tree, path, base != ""); err == nil {
-		w.Project, err = project.Load(ctx, w.tree, opts)
-	}
-	if err != nil {
+	if w.Project, err = a.loadTree(ctx, w.tree, path, base != ""); err != nil {
 		return workspace{}, errors.Join(err, w.tree.Close())
+	}
+	return w, nil
+}
+
+// loadTree also tells the printer what it must know of the tree.
+func (a *app) loadTree(ctx context.Context, tree *source.Tree, path string, atBase bool) (p *project.Project, err error) {
+	opts := a.project
+	if opts.Chart, err = a.chart(tree, path, atBase); err != nil {
+		return nil, err
+	}
+	if p, err = project.Load(ctx, tree, opts); err != nil {
+		return nil, err
 	}
 	a.loading.Lock()
 	defer a.loading.Unlock()
-	a.printer.Secrets, a.printer.Dir = append(a.printer.Secrets, w.Secrets...), w.Repo.DirInGit()
-	return w, nil
+	a.printer.Secrets, a.printer.Dir = append(a.printer.Secrets, p.Secrets...), p.Repo.DirInGit()
+	return p, nil
 }
 
 // open is load for a command that has nothing to do without a target.

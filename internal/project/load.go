@@ -2,7 +2,9 @@ package project
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/dialect/docker"
@@ -32,6 +34,7 @@ func (p *Project) load(ctx context.Context, recipes []*recipe, renderer render.F
 	rendered := map[*recipe]*job.Result{}
 	for i, r := range recipes {
 		known, rendered[r] = append(append(known, results[i].Objects...), results[i].Definitions...), results[i]
+		p.Fleeting = p.Fleeting || results[i].Fleeting
 		if r.chosen {
 			chosen = append(chosen, r)
 		} else {
@@ -93,13 +96,21 @@ func dormantTemplates(recipes []*recipe, rendered map[*recipe]*job.Result) map[*
 	return findings
 }
 
+// gatherSecrets passes over a value that is part of a name. That is public, and hiding it would tell
+// every reader which word is the password.
 func (p *Project) gatherSecrets() {
 	p.Secrets = p.Known.SecretValues()
+	var names strings.Builder
+	for _, o := range p.Known.All() {
+		fmt.Fprintln(&names, o.ID(), o.Pos.File)
+	}
 	for _, t := range p.Targets {
+		fmt.Fprintln(&names, t.Name)
 		for _, in := range t.Instances {
 			if in.Container != nil {
 				p.Secrets = append(p.Secrets, in.Container.Secrets...)
 			}
 		}
 	}
+	p.Secrets = slices.DeleteFunc(p.Secrets, func(value string) bool { return strings.Contains(names.String(), value) })
 }

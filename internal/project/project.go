@@ -56,6 +56,8 @@ type Project struct {
 	Known *kube.Set
 	// Secrets are the values that belong in no output.
 	Secrets redact.Values
+	// Fleeting says that a render depends on more than the source, such as on what could be fetched.
+	Fleeting bool
 
 	// nginxLike names the files that may be nginx's, and used those that some target reads, selected or not.
 	nginxLike []string

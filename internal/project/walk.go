@@ -12,8 +12,8 @@ import (
 	"github.com/ngxproof/ngxproof/internal/source"
 )
 
-// skippedFolders hold other people's files.
-var skippedFolders = []string{".git", ".hg", ".svn", ".terraform", ".venv", "node_modules", "vendor"}
+// skippedFolders hold other people's files, or ones that are never deployed.
+var skippedFolders = []string{".git", ".hg", ".svn", ".terraform", ".venv", "node_modules", "testdata", "vendor"}
 
 // setAside are the endings of copies that are not in use, and of templates that have to be rendered.
 const setAside = " bak backup old orig rej save swp tmp disabled off default dist example sample" +

@@ -86,7 +86,7 @@ func (c *child) causeOfDeath(ctx context.Context, limits Limits) error {
 		return fmt.Errorf("rendering was stopped: %w", context.Cause(ctx))
 	case c.cmd.ProcessState.ExitCode() == exitBusy:
 		return fmt.Errorf("%w: it computes for more than %v", errLimit, limits.Processor)
-	case strings.Contains(words, "memory"):
+	case strings.Contains(words, "memory"), strings.HasPrefix(words, "pthread"):
 		return fmt.Errorf("%w: it needs more than %d MiB of memory", errLimit, limits.Memory>>20)
 	case strings.Contains(words, "stack overflow"):
 		return fmt.Errorf("%w: it recurses without end", errLimit)
@@ -102,7 +102,7 @@ type lastWords struct{ fatal string }
 
 func (w *lastWords) Write(p []byte) (int, error) {
 	for line := range bytes.Lines(p) {
-		for _, words := range []string{"out of memory", "cannot allocate memory", "stack overflow", "runtime error"} {
+		for _, words := range []string{"out of memory", "cannot allocate memory", "pthread_create failed", "stack overflow", "runtime error"} {
 			if w.fatal == "" && bytes.Contains(line, []byte(words)) {
 				w.fatal = words
 			}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/gob"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"syscall"
@@ -46,6 +47,8 @@ func Init() {
 	syscall.CloseOnExec(replies)
 	// A render is short and leaves only garbage.
 	debug.SetGCPercent(400)
+	// One thread renders and one collects. The stack of each further one would count against the memory.
+	runtime.GOMAXPROCS(2)
 	w := &worker{inbox: make(chan toWorker), out: gob.NewEncoder(os.NewFile(replies, "replies"))}
 	go w.receive(os.NewFile(requests, "requests"))
 	for order := range w.inbox {

@@ -136,7 +136,7 @@ func (p *page) pods(r *plan.Report) {
 
 // risk gives the factors that raise the score. A plan with none has no risk to speak of.
 func (p *page) risk(r plan.Risk) {
-	if r.Score == 1 {
+	if r.Score <= 1 {
 		return
 	}
 	p.gap()

@@ -34,7 +34,20 @@ type Tree struct {
 }
 
 // Open gives the folder at path or, if path is a file, the folder that holds it.
-func Open(path string) (*Tree, error) {
+func Open(path string) (*Tree, error) { return openOnDisk(path, nil) }
+
+// Watch is Open with a journal.
+func Watch(path string) (*Tree, *Journal, error) {
+	journal := &Journal{seen: map[Sighting]bool{}}
+	t, err := openOnDisk(path, journal)
+	if err != nil {
+		return nil, nil, err
+	}
+	journal.repo = t.Repo
+	return t, journal, nil
+}
+
+func openOnDisk(path string, journal *Journal) (*Tree, error) {
 	dir, only, err := split(path)
 	if err != nil {
 		return nil, err
@@ -43,10 +56,10 @@ func Open(path string) (*Tree, error) {
 	if err != nil {
 		return nil, cannotRead(path, err)
 	}
-	t := &Tree{FS: &confined{store: disk{root}}, Only: only, Folder: filepath.Base(dir), closers: []func() error{root.Close}}
+	t := &Tree{FS: &confined{store: journal.watch(disk{root}, false)}, Only: only, Folder: filepath.Base(dir), closers: []func() error{root.Close}}
 	t.surround(dir, func(top string) (fs.ReadLinkFS, func() error, error) {
 		root, err := os.OpenRoot(top)
-		return disk{root}, root.Close, err
+		return journal.watch(disk{root}, true), root.Close, err
 	})
 	return t, nil
 }

@@ -32,6 +32,14 @@ type Binary struct {
 	identity string
 }
 
+// Identity tells a binary from any other. It is empty for none.
+func (b *Binary) Identity() string {
+	if b == nil {
+		return ""
+	}
+	return b.identity + b.String()
+}
+
 // String says which nginx it is, as in "nginx 1.28.0 of REF@sha256:...".
 func (b *Binary) String() string {
 	if b.image != nil {

@@ -237,8 +237,12 @@ Name the Service, or use the port of the container beside nginx.`,
 			}
 			reported[b.port] = true
 			if alone := !sharesNetwork(in); alone && own.complete && runsAlone(in) {
-				p.Report(b.pos, "requests go to %s:%d, but that is nginx's own container, where nothing listens on that port, so they get 502", b.host, b.port).
+				r := p.Report(b.pos, "requests go to %s:%d, but that is nginx's own container, where nothing listens on that port, so they get 502", b.host, b.port).
 					Fix("name the service that answers them")
+				// Nobody writes 127.1.0.7 by mistake. It may be the listener of a mesh that admission adds.
+				if strings.HasPrefix(b.host, "127.") && b.host != "127.0.0.1" {
+					r.As(finding.Warning)
+				}
 			} else if !alone && allDeclare && !slices.Contains(neighbours, b.port) {
 				p.Report(b.pos, "requests go to %s:%d, but the pod's other containers declare only port %s", b.host, b.port, listedPorts(neighbours)).
 					Fix("use the port that the container listens on").As(finding.Warning)

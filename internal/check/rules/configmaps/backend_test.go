@@ -61,6 +61,7 @@ func TestUnservedLocalhost(t *testing.T) {
 		{name: "a sidecar has the port", example: web(passing("127.0.0.1:9000")) + app},
 		{"a sidecar has another", web(passing("127.0.0.1:9001")) + app, warns, "proxy_pass", "9000"},
 		{name: "a sidecar does not say", example: web(passing("127.0.0.1:9001")) + reloader},
+		{"another loopback address may be a mesh's", web(passing("127.1.0.7:9000")), warns, "proxy_pass", "9000"},
 		{name: "nginx itself listens", example: web(passing("localhost:8081") + "server { listen 8081; }")},
 		{name: "it is the node's", example: web(passing("localhost:9000")) + "  hostNetwork: true\n"},
 		{name: "another image may run more", example: edited(web(passing("localhost:9000")), official, "registry.example/shop:1.0.0")},
