@@ -61,6 +61,8 @@ type Config struct {
 	// Test is what nginx -t made of it, and Untested why nothing.
 	Test     TestResult `json:"test,omitempty"`
 	Untested string     `json:"untested,omitempty"`
+	// Omitted is what nginx -t was not shown.
+	Omitted []finding.Unknown `json:"omitted,omitempty"`
 }
 
 // A Finding is a fault with its source.
@@ -104,7 +106,7 @@ func Run(ctx context.Context, p *project.Project, opts Options) (*Report, error)
 		summary := Coverage(t)
 		for j, in := range t.Instances {
 			config := &summary.Configs[j]
-			config.Test, config.Untested = tested[in].result, tested[in].why
+			config.Test, config.Untested, config.Omitted = tested[in].result, tested[in].why, tested[in].omitted
 			r.Fleeting = r.Fleeting || tested[in].fleeting
 			faults[i] = append(faults[i], tested[in].findings(t, in)...)
 		}
@@ -149,7 +151,7 @@ func Coverage(t *target.Target) Target {
 	case unread != nil:
 		summary.Status, summary.Reason = Skipped, unread.String()
 	case t.Objects != nil && len(t.Objects.All()) == 0:
-		summary.Status, summary.Reason = Skipped, "it renders no object"
+		summary.Status, summary.Reason = Skipped, append(gaps, finding.Unknown{Reason: "it renders no object"})[0].String()
 	case len(gaps) > 0:
 		summary.Status, summary.Reason = Partial, gaps[0].String()
 		if len(gaps) > 1 {

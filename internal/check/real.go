@@ -34,6 +34,7 @@ type test struct {
 	result   TestResult
 	why      string
 	fleeting bool
+	omitted  []finding.Unknown
 	// refusal is the finding of a config that was Refused.
 	refusal finding.Finding
 }
@@ -107,7 +108,7 @@ func judge(in *dialect.Instance, verdict sandbox.Verdict, opts Options) test {
 	case verdict.Untested != "":
 		return test{result: Untested, why: verdict.Untested, fleeting: true}
 	case verdict.Refusal == nil:
-		return test{result: Accepted}
+		return test{result: Accepted, omitted: verdict.Omitted}
 	}
 	refusal := finding.Finding{
 		Rule: rules.NginxTest, Severity: finding.Error, Pos: verdict.Refusal.Pos,

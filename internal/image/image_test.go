@@ -27,6 +27,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/ngxproof/ngxproof/internal/cli"
 	"github.com/ngxproof/ngxproof/internal/image"
 	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
@@ -244,5 +245,24 @@ func TestAnImageWithoutNginxSaysSo(t *testing.T) {
 	}
 	if err == nil || !strings.Contains(err.Error(), "no program") {
 		t.Errorf("a link to this machine's nginx gives %v", err)
+	}
+}
+
+func TestCheckSaysWhichImageTestedTheConfig(t *testing.T) {
+	ref := serve(t, runtime.GOARCH, nginxLayer(t)).ref
+	t.Setenv("NGXPROOF_CACHE", t.TempDir())
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, nginxtest.Files{"site.conf": "server { return 204; }"}.FS()); err != nil {
+		t.Fatal(err)
+	}
+	for _, network := range []string{"--offline=false", "--offline"} {
+		var out strings.Builder
+		code := cli.Run(t.Context(), []string{"check", dir, "--nginx-image", ref, network}, nil, &out, &out)
+		if strings.Contains(out.String(), sandbox.ErrNoNamespaces.Error()) {
+			t.Skip(&out)
+		}
+		if code != 0 || !regexp.MustCompile(`/edge\S*@sha256:\w+, accepts 1 of 1 config`).MatchString(out.String()) {
+			t.Errorf("%s: exit code %d\n%s", network, code, &out)
+		}
 	}
 }

@@ -56,12 +56,12 @@ func (p *page) checkSummary(r *check.Report) {
 
 // nginxTests says which nginx tested how many configs, and why not the others.
 func (p *page) nginxTests(r *check.Report) {
-	all, accepted := 0, 0
+	all, accepted, cut := 0, 0, 0
 	var untested []string
 	for _, t := range r.Targets {
 		for _, c := range t.Configs {
 			if all++; c.Test == check.Accepted {
-				accepted++
+				accepted, cut = accepted+1, cut+min(len(c.Omitted), 1)
 			} else if c.Untested != "" && c.Untested != check.HasErrors {
 				untested = append(untested, strings.TrimSpace(t.Name+" "+c.Workload)+": "+c.Untested)
 			}
@@ -73,6 +73,9 @@ func (p *page) nginxTests(r *check.Report) {
 		p.put(faint, "nginx -t was not run: no nginx.").end()
 	default:
 		p.putf(faint, "nginx -t, with %s, accepts %d of %s.", r.Nginx, accepted, count(all, "config"))
+		if cut > 0 {
+			p.putf(faint, " Of those, %d had directives left out, which the JSON lists.", cut)
+		}
 		p.end()
 		for _, why := range abridged(untested) {
 			p.cell(2, faint, "untested: "+why).end()
