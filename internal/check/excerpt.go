@@ -3,6 +3,7 @@ package check
 import (
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
@@ -11,7 +12,10 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/credential"
 	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/redact"
+	"github.com/ngxproof/ngxproof/internal/render/helm"
+	"github.com/ngxproof/ngxproof/internal/render/job"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
@@ -60,7 +64,20 @@ func (e *excerpter) excerpt(f finding.Finding) Finding {
 	}
 	previous, _ := e.quote(source, f.Line-1, 1)
 	text, offset := e.quote(source, f.Line, f.Column)
+	if e.secrets().values[f.File] {
+		previous, text = "", keyAlone(text, f.Rule)
+		offset = min(offset, len(text))
+	}
 	return Finding{Finding: f, Previous: previous, Text: text, Offset: offset}
+}
+
+// keyAlone cuts the value from a line of a values file, where the render cannot have shown whether it is
+// a secret: there was none, or nothing reads the key.
+func keyAlone(line, rule string) string {
+	if !slices.Contains([]string{kube.RuleYAML, kube.RuleDuplicateKey, job.RuleFailed, helm.RuleUnread, helm.RuleSchema}, rule) {
+		return line
+	}
+	return line[:strings.IndexByte(line, ':')+1]
 }
 
 // quote gives the part of a line around a column, and where in it that column is.

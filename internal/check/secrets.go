@@ -21,7 +21,7 @@ var secretLine = sync.OnceValue(func() *regexp.Regexp {
 
 // secretDocument matches the line that makes a YAML document one with secret values.
 var secretDocument = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`["']?kind["']?\s*:\s*["']?Secret\b|^\s*(secretGenerator|stringData)\s*:`)
+	return regexp.MustCompile(`["']?kind["']?\s*:\s*["']?Secret\b|^\s*(secretGenerator|stringData)\s*:|path["']?\s*:\s*["']?/(data|stringData)\b`)
 })
 
 // isOfSecrets recognises the rules whose findings are at a secret value.
@@ -33,6 +33,8 @@ func isOfSecrets(rule string) bool {
 type secretPlaces struct {
 	// files are those that a config uses as passwords or keys.
 	files map[string]bool
+	// values are those that may hold the values of a chart.
+	values map[string]bool
 	// included are those that a tree of nginx files reads as config.
 	included map[string]bool
 	// lines are those that fill a Secret or a credential, by file.
@@ -40,7 +42,7 @@ type secretPlaces struct {
 }
 
 func findSecretPlaces(targets []*target.Target) *secretPlaces {
-	s := &secretPlaces{files: map[string]bool{}, included: map[string]bool{}, lines: map[string]map[int]bool{}}
+	s := &secretPlaces{files: map[string]bool{}, values: map[string]bool{}, included: map[string]bool{}, lines: map[string]map[int]bool{}}
 	for _, t := range targets {
 		for _, in := range t.Instances {
 			if t.Kind == target.Nginx {
@@ -49,6 +51,9 @@ func findSecretPlaces(targets []*target.Target) *secretPlaces {
 					s.included[name] = true
 				}
 			}
+		}
+		for _, name := range t.Values {
+			s.values[name] = true
 		}
 		for _, secret := range t.Objects.OfKind("Secret") {
 			s.noteValues(secret)
@@ -97,7 +102,7 @@ func (s *secretPlaces) hiddenLines(name string, lines []string) map[int]bool {
 			}
 			start, isSecret = i, false
 		}
-		isSecret = isSecret || (strings.Contains(line, "ecret") || strings.Contains(line, "stringData")) && secretDocument().MatchString(line)
+		isSecret = isSecret || (strings.Contains(line, "ecret") || strings.Contains(line, "ata")) && secretDocument().MatchString(line)
 	}
 	return hidden
 }

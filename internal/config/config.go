@@ -61,10 +61,11 @@ func Find(repo *source.Repo) (*Config, error) {
 	for dir, below := range repo.Ancestors() {
 		for _, base := range []string{"ngxproof.yaml", "ngxproof.yml"} {
 			name := path.Join(dir, base)
-			data, err := fs.ReadFile(repo, name)
-			if errors.Is(err, fs.ErrNotExist) {
+			if _, err := repo.Lstat(name); errors.Is(err, fs.ErrNotExist) {
 				continue
-			} else if err != nil {
+			}
+			data, err := fs.ReadFile(repo, name)
+			if err != nil {
 				return nil, fmt.Errorf("cannot read %s: %w", name, source.Cause(err))
 			}
 			written, err := decode(name, data)

@@ -3,6 +3,7 @@ package project
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -54,6 +55,12 @@ func (p *Project) load(ctx context.Context, recipes []*recipe, renderer render.F
 
 func (p *Project) instantiate(ctx context.Context, r *recipe, rendered *job.Result) *target.Target {
 	t := &target.Target{Name: r.name, Kind: r.kind, Dir: r.dir, Environment: r.environment, KubeVersion: r.KubeVersion}
+	if r.kind == target.Helm {
+		t.Values = []string{path.Join(r.dir, "values.yaml")}
+		for _, values := range r.job.Values {
+			t.Values = append(t.Values, values.Name)
+		}
+	}
 	opts := dialect.Options{Version: r.NginxVersion, Variables: r.Variables}
 	switch r.kind {
 	case target.Nginx:

@@ -35,6 +35,12 @@ func (s *survey) takeManifests(ctx context.Context, files []string, overlays ove
 			folders[path.Dir(name)] = append(folders[path.Dir(name)], name)
 		}
 	}
+	// kubectl would stop at a file beside them that cannot be read, such as a link to nothing.
+	for _, name := range files {
+		if dir := path.Dir(name); folders[dir] != nil && isYAML(name) && !exists(s.tree.FS, name) {
+			folders[dir] = append(folders[dir], name)
+		}
+	}
 	for _, dir := range slices.Sorted(maps.Keys(folders)) {
 		s.recipes = append(s.recipes, renderRecipe(dir, job.Spec{Kind: job.Manifests, Dir: dir, Files: folders[dir]}))
 	}
@@ -62,6 +68,7 @@ func holdsManifests(fsys fs.FS, name string) bool {
 	defer f.Close()
 	head, _ := io.ReadAll(transform.NewReader(io.LimitReader(f, manifestHead), unicode.BOMOverride(transform.Nop)))
 	text := strings.ReplaceAll(string(head), "\r", "\n")
+	text = strings.ReplaceAll(text, "\x00", "") // UTF-16 without its mark is found, so that the reader can say what it is.
 	if !strings.Contains(text, "apiVersion") || !strings.Contains(text, "metadata") {
 		return false
 	}

@@ -33,9 +33,7 @@ func inspectOverlays(ctx context.Context, repo *source.Repo, files []string) (ov
 	})
 	all := overlays{}
 	for i, outline := range outlines {
-		if outline.File != "" {
-			all[dirs[i]] = outline
-		}
+		all[dirs[i]] = outline // One that cannot be read is a target too, whose build says why.
 	}
 	return all, err
 }

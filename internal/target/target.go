@@ -47,6 +47,8 @@ type Target struct {
 	Failed *finding.Unknown
 	// Gaps name what the objects may lack.
 	Gaps []finding.Unknown
+	// Values names the values files of a chart, its own too.
+	Values []string
 	// Used names the files and folders that went into its objects, sorted.
 	Used []string
 	// Piped says that the objects came from standard input, and so are not known to be in Git.
