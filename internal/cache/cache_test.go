@@ -30,7 +30,7 @@ func TestAnEntryIsUnreadableAndDamageIsAMiss(t *testing.T) {
 	if err != nil || bytes.Contains(data, []byte("password")) {
 		t.Fatalf("got %q, %v", data, err)
 	}
-	for size := range len(data) {
+	for size := range data {
 		if err := os.WriteFile(file, data[:size], 0o600); err != nil {
 			t.Fatal(err)
 		}

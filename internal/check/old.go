@@ -3,9 +3,9 @@ package check
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 )
@@ -96,7 +96,7 @@ func byTarget(findings []Finding) map[string][]Finding {
 func Group(findings []Finding) (groups [][]Finding) {
 	index := map[string]int{}
 	for _, f := range findings {
-		key := strings.Join([]string{f.Pos.String(), strconv.Itoa(f.Column), f.Rule, string(f.Severity), f.Message}, "\x00")
+		key := fmt.Sprintln(f.Pos, f.Column, f.Rule, f.Severity, f.Message)
 		i, seen := index[key]
 		if !seen {
 			i, index[key], groups = len(groups), len(groups), append(groups, nil)

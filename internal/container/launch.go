@@ -233,15 +233,16 @@ func (m *machine) serverIncludes() []string {
 
 // putOutline writes a main file that has only what every image's has.
 func (m *machine) putOutline(globs []string) string {
-	text := "events {}\nhttp {\ninclude /usr/share/nginx/mime.types;\n"
+	var text strings.Builder
+	text.WriteString("events {}\nhttp {\ninclude /usr/share/nginx/mime.types;\n")
 	if !slices.ContainsFunc(m.inputs, func(in *input) bool { return strings.Contains(in.File.Data, "default_type") }) {
-		text += "default_type application/octet-stream;\n"
+		text.WriteString("default_type application/octet-stream;\n")
 	}
 	for _, glob := range globs {
-		text += fmt.Sprintf("include %q;\n", glob)
+		fmt.Fprintf(&text, "include %q;\n", glob)
 	}
 	name := path.Join(path.Dir(globs[0]), "../nginx.conf")
-	m.files.put(name, &node{content: content{Text: textAt(text+"}\n", m.spec.Image.Pos), stock: true}})
+	m.files.put(name, &node{content: content{Text: textAt(text.String()+"}\n", m.spec.Image.Pos), stock: true}})
 	return name
 }
 

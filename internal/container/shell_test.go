@@ -210,20 +210,20 @@ func TestAnyScriptGivesAConfig(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	pick := func(list []string) string { return list[random.IntN(len(list))] }
 	for range 500 {
-		var text string
+		var text strings.Builder
 		for range 5 {
-			text += pick(programs)
+			text.WriteString(pick(programs))
 			for range random.IntN(4) {
-				text += " " + pick(operands)
+				text.WriteString(" " + pick(operands))
 			}
-			text += pick(joints)
+			text.WriteString(pick(joints))
 		}
-		text += "true"
+		text.WriteString("true")
 		image := pick([]string{"nginx", "bitnami/nginx", "alpine", "registry.example/web"})
-		step := []part{script(text), run(text), initial(from(image), scratch("/etc/nginx", ""), command("sh", "-c", text))}[random.IntN(3)]
+		step := []part{script(text.String()), run(text.String()), initial(from(image), scratch("/etc/nginx", ""), command("sh", "-c", text.String()))}[random.IntN(3)]
 		s := Start(specOf(from(image), step, mount("/in", "a", proxy), template(proxy), scratch("/etc/nginx/conf.d", pick([]string{"", "conf.d"})), env("U")))
 		if s != nil && s.Config == nil {
-			t.Errorf("%s: an nginx has no config", text)
+			t.Errorf("%s: an nginx has no config", text.String())
 		}
 	}
 }

@@ -200,11 +200,12 @@ func TestWhatBecomesOfThePods(t *testing.T) {
 }
 
 func TestOverlaysThatShareABaseCountARequestOnce(t *testing.T) {
-	overlays := shop + "-- k8s/kustomization.yaml --\nresources: [configmap.yaml, web.yaml, service.yaml, ingress.yaml, api.yaml, api-service.yaml]\n"
+	var overlays strings.Builder
+	overlays.WriteString(shop + "-- k8s/kustomization.yaml --\nresources: [configmap.yaml, web.yaml, service.yaml, ingress.yaml, api.yaml, api-service.yaml]\n")
 	for _, name := range []string{"prod", "test"} {
-		overlays += fmt.Sprintf("-- %s/kustomization.yaml --\nnamespace: %[1]s\nresources: [../k8s]\n", name)
+		fmt.Fprintf(&overlays, "-- %s/kustomization.yaml --\nnamespace: %[1]s\nresources: [../k8s]\n", name)
 	}
-	r := run(t, overlays, with(overlays, "api:9000;", "api:9001;"), Options{OnlyRouting: true, Replay: []traffic.Request{{URL: "http://shop.example:8080/api/x"}}})
+	r := run(t, overlays.String(), with(overlays.String(), "api:9000;", "api:9001;"), Options{OnlyRouting: true, Replay: []traffic.Request{{URL: "http://shop.example:8080/api/x"}}})
 	workloads, matched := map[string]string{}, 0
 	for _, c := range r.Traffic {
 		workloads[c.Target], matched = c.Workload, matched+*c.Matched

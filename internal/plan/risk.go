@@ -80,9 +80,10 @@ func assess(report *Report) Risk {
 		r.weighObject(o)
 	}
 	for _, p := range report.Pods {
-		if p.Effect == delta.Keep {
+		switch p.Effect {
+		case delta.Keep:
 			r.raise(blindness, 3, "the pods of %s keep the old config, so a fault shows only at a later restart", p.Workload)
-		} else if p.Effect == delta.Restart {
+		case delta.Restart:
 			r.raise(complexity, 2, "the pods of %s restart", p.Workload)
 		}
 	}

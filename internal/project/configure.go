@@ -34,7 +34,7 @@ func (s *survey) configure(cfg *config.Config, opts Options) ([]*recipe, error) 
 	for _, r := range found {
 		r.Settings = cfg.Defaults
 	}
-	all := append(listed, found...)
+	all := slices.Concat(listed, found)
 	for _, r := range all {
 		r.override(opts)
 	}

@@ -82,7 +82,7 @@ func (p *page) objects(r *plan.Report) {
 		s.in(same.places)
 		p.put(styles[o.Action], string(o.Action)).cell(nameColumn, strong, o.Object)
 		if len(o.Fields) == 0 {
-			p.cell(causeColumn, faint, o.Pos.String())
+			p.cell(causeColumn, faint, o.String())
 		}
 		if p.end(); o.Kept != "" {
 			p.cell(4, faint, "stays in the cluster, because of "+o.Kept).end()

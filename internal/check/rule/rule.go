@@ -53,7 +53,7 @@ type World struct {
 	Repo *source.Repo
 	// Known holds the objects of all targets. One that a target lacks may be deployed by another.
 	Known *kube.Set
-	Now         time.Time
+	Now   time.Time
 }
 
 // A Pass is one run of one rule on one target.

@@ -87,12 +87,12 @@ func (p *parser) until(delimiter byte) (string, bool) {
 	var out []byte
 	for p.rest != "" && delimiter != '\\' && delimiter != '\n' {
 		c := p.take()
-		switch {
-		case c == delimiter:
+		switch c {
+		case delimiter:
 			return string(out), true
-		case c == '\n':
+		case '\n':
 			return "", false
-		case c == '\\':
+		case '\\':
 			if c = p.take(); c != delimiter || c == '&' {
 				out = append(out, '\\')
 			} else if strings.IndexByte(`|.*+?[](){}^$`, c) >= 0 && p.extended {

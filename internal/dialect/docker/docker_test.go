@@ -161,7 +161,7 @@ func TestWhatDockerRefusesIsAFindingAtItsLine(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			got := loadOnly(t, tc.tree)
-			if got.Failed == nil || len(got.Findings) != 1 || got.Findings[0].Pos.String() != tc.at || strings.Contains(got.Failed.Reason, "hunter2") {
+			if got.Failed == nil || len(got.Findings) != 1 || got.Findings[0].String() != tc.at || strings.Contains(got.Failed.Reason, "hunter2") {
 				t.Errorf("got %+v, want a failure at %s", got.Findings, tc.at)
 			}
 		})

@@ -150,11 +150,12 @@ func FuzzSubstitute(f *testing.F) {
 }
 
 func TestVariablesThatRepeatEachOtherStaySmall(t *testing.T) {
-	env := "{name: V0, value: x}"
+	var env strings.Builder
+	env.WriteString("{name: V0, value: x}")
 	for i := range 40 {
-		env += fmt.Sprintf(", {name: V%d, value: $(V%d)$(V%d)}", i+1, i, i)
+		fmt.Fprintf(&env, ", {name: V%d, value: $(V%d)$(V%d)}", i+1, i, i)
 	}
-	all := specOf(t, "containers: [{env: ["+env+"]}]").Env
+	all := specOf(t, "containers: [{env: ["+env.String()+"]}]").Env
 	if last := all[len(all)-1]; !last.Unknown || len(last.Text) > 2*maxExpansion {
 		t.Errorf("the last has %d bytes, and Unknown is %t", len(last.Text), last.Unknown)
 	}
@@ -194,11 +195,12 @@ func TestInstances(t *testing.T) {
 				if in.Broken() {
 					t.Fatal(in.Findings)
 				}
-				name := in.Name
+				var name strings.Builder
+				name.WriteString(in.Name)
 				for _, l := range in.Model().Listeners {
-					name += fmt.Sprint(":", l.Addr.Port())
+					fmt.Fprint(&name, ":", l.Addr.Port())
 				}
-				got = append(got, name)
+				got = append(got, name.String())
 			}
 			if got := strings.Join(got, " "); got != tc.want {
 				t.Errorf("got %q, want %q", got, tc.want)
@@ -209,7 +211,7 @@ func TestInstances(t *testing.T) {
 
 func TestAnUnmountedConfigHasTheLinesOfItsManifest(t *testing.T) {
 	objects := parse(t, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: site}\ndata:\n  site: |\n    server {\n      lisen 80;\n      root /srv;\n    }\n")
-	if found := Instances(objects, objects, dialect.Options{})[0].Findings; len(found) != 1 || found[0].Pos.String() != "all.yaml:7" {
+	if found := Instances(objects, objects, dialect.Options{})[0].Findings; len(found) != 1 || found[0].String() != "all.yaml:7" {
 		t.Errorf("got %+v", found)
 	}
 }

@@ -47,7 +47,7 @@ type Config struct {
 type Include struct {
 	// From is the file of Config.Files.FS that holds it, by its name without links.
 	From string
-	At source.Pos
+	At   source.Pos
 	// Path is as it is written, and In names the block around it: "main", "http", "location".
 	Path, In string
 	// Files are names in Config.Files.FS, in order. Stock files that the tree lacks, the sections of a

@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -91,7 +92,7 @@ func TestVariants(t *testing.T) {
 			}
 			for _, f := range got {
 				lacks := func(word string) bool { return !strings.Contains(f.Message, word) }
-				if !strings.HasPrefix(string(f.Severity)+" "+f.Pos.String(), tt.want[0]) || slices.ContainsFunc(tt.want[1:], lacks) {
+				if !strings.HasPrefix(fmt.Sprintf("%s %s", f.Severity, f.Pos), tt.want[0]) || slices.ContainsFunc(tt.want[1:], lacks) {
 					t.Errorf("got %s %s: %s, want %q", f.Severity, f.Pos, f.Message, tt.want)
 				}
 			}

@@ -61,11 +61,12 @@ func lineOf(example string, f finding.Finding) string {
 
 // web gives a pod with one line of config, and more lines of its container.
 func web(config string, lines ...string) string {
-	example := configMap(config) + pod("")
+	var example strings.Builder
+	example.WriteString(configMap(config) + pod(""))
 	for _, line := range lines {
-		example += "      " + line + "\n"
+		example.WriteString("      " + line + "\n")
 	}
-	return example
+	return example.String()
 }
 
 // composed gives a Compose project with one line of config, and more lines after the mount of it.

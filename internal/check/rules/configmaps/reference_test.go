@@ -66,11 +66,12 @@ func TestMissingSubPath(t *testing.T) {
 
 func TestOversizedConfigMap(t *testing.T) {
 	sized := func(sizes ...int) string {
-		body := "data:"
+		var body strings.Builder
+		body.WriteString("data:")
 		for i, size := range sizes {
-			body += "\n  " + string(rune('a'+i)) + ": " + strings.Repeat("x", size)
+			body.WriteString("\n  " + string(rune('a'+i)) + ": " + strings.Repeat("x", size))
 		}
-		return "-- big.yaml --\n" + object("ConfigMap", "big", body)
+		return "-- big.yaml --\n" + object("ConfigMap", "big", body.String())
 	}
 	run(t, oversizedConfigMap, []row{
 		{"the keys add up", sized(maxData/2, maxData/2+1), fails, "b: x", "1 MiB"},

@@ -140,9 +140,9 @@ func explain(t *trip, discreet bool) (why, shows string) {
 		return fmt.Sprintf("nginx redirects it in a loop (%s)", t.redirect.Pos), "is redirected without end"
 	}
 	step, target := t.decision(), t.last.URL
-	cause := step.Pos.String() + ": " + step.What
+	cause := fmt.Sprintf("%s: %s", step.Pos, step.What)
 	if discreet {
-		cause, target = step.Pos.String(), "the same host"
+		cause, target = step.String(), "the same host"
 	}
 	why, shows = fmt.Sprintf("answers %d (%s)", t.Outcome.Status, cause), fmt.Sprintf("gets %d", t.Outcome.Status)
 	if t.Effect.Answer == eval.Closed {
