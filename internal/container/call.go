@@ -155,13 +155,19 @@ func (c *call) setOptions(operands []value) {
 		}
 		if strings.HasSuffix(text, "o") && i+1 < len(operands) {
 			i++
-			text += map[string]string{"errexit": "e", "allexport": "a"}[operands[i].text]
+			text += optionLetters[operands[i].text]
 		}
-		if strings.Contains(text, "e") {
-			c.errexit = on
-		}
-		if strings.Contains(text, "a") {
-			c.allExport = on
+		c.setLetters(text, on)
+	}
+}
+
+var optionLetters = map[string]string{"errexit": "e", "allexport": "a", "nounset": "u"}
+
+// setLetters switches the options of the shell that are followed.
+func (sh *shell) setLetters(letters string, on bool) {
+	for letter, option := range map[string]*bool{"e": &sh.errexit, "a": &sh.allExport, "u": &sh.noUnset} {
+		if strings.Contains(letters, letter) {
+			*option = on
 		}
 	}
 }

@@ -44,12 +44,19 @@ func (sh *shell) testExpression(expression shsyntax.TestExpr) status {
 	return undecided
 }
 
+// secondTest follows an operand that the first may guard, so that "set -u" does not count for it.
+func (sh *shell) secondTest(e shsyntax.TestExpr) status {
+	defer func(outer bool) { sh.noUnset = outer }(sh.noUnset)
+	sh.noUnset = false
+	return sh.testExpression(e)
+}
+
 func (sh *shell) binaryTest(e *shsyntax.BinaryTest) status {
 	switch e.Op {
 	case shsyntax.AndTest:
-		return both(sh.testExpression(e.X), sh.testExpression(e.Y))
+		return both(sh.testExpression(e.X), sh.secondTest(e.Y))
 	case shsyntax.OrTest:
-		return negate(both(negate(sh.testExpression(e.X)), negate(sh.testExpression(e.Y))))
+		return negate(both(negate(sh.testExpression(e.X)), negate(sh.secondTest(e.Y))))
 	}
 	x, isWord := e.X.(*shsyntax.Word)
 	y, isWordToo := e.Y.(*shsyntax.Word)

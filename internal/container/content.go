@@ -29,6 +29,8 @@ type content struct {
 // An input is a file that the Spec supplies.
 type input struct {
 	Input
+	// step is the step of a build that copies it.
+	step source.Pos
 	// opened says that a command has read it.
 	opened bool
 	// shape is the scope of its directives, once it is needed.
@@ -87,8 +89,12 @@ func (c content) then(next content) content {
 	var b textBuilder
 	b.copy(c.Text)
 	b.copy(next.Text)
+	why := cmp.Or(c.doubt, next.doubt)
+	if why != nil && why.listing != nil {
+		why = unfollowed(why.at, "%s", why.reason) // The listing is no longer all of it.
+	}
 	return content{
-		Text: b.text(), unknown: c.unknown || next.unknown, doubt: cmp.Or(c.doubt, next.doubt), secret: c.secret || next.secret,
+		Text: b.text(), unknown: c.unknown || next.unknown, doubt: why, secret: c.secret || next.secret,
 		from: slices.Concat(c.from, next.from), uses: slices.Concat(c.uses, next.uses), rendered: c.rendered || next.rendered,
 	}
 }

@@ -138,14 +138,13 @@ func (c *call) envsubst() status {
 	switch operands := c.args[1:]; {
 	case len(operands) > 1, len(operands) == 1 && strings.HasPrefix(operands[0].text, "-"):
 		return c.passOn(unfollowed(c.pos, "the options of envsubst are not followed"))
+	case len(operands) == 1 && operands[0].listing() != nil:
+		c.print(c.render(c.input(), c.fillListed(operands[0].listing(), operands[0].unknown())))
+		return succeeded
 	case len(operands) == 1 && operands[0].unknown() != nil:
 		return c.passOn(unfollowed(c.pos, "which variables envsubst is told to fill is not known"))
 	case len(operands) == 1:
-		listed = map[string]bool{}
-		list := operands[0].text
-		for p, found := nextPlaceholder(list, 0); found; p, found = nextPlaceholder(list, p.end) {
-			listed[p.name] = listed[p.name] || !p.operator
-		}
+		listed = listedNames(operands[0].text)
 	}
 	c.print(c.render(c.input(), func(u *use) bool {
 		if u.tool = bareEnvsubst; listed != nil {
@@ -156,6 +155,15 @@ func (c *call) envsubst() status {
 		return listed == nil || listed[u.name]
 	}))
 	return succeeded
+}
+
+// listedNames gives the variables that the argument of envsubst names.
+func listedNames(list string) map[string]bool {
+	listed := map[string]bool{}
+	for p, found := nextPlaceholder(list, 0); found; p, found = nextPlaceholder(list, p.end) {
+		listed[p.name] = listed[p.name] || !p.operator
+	}
+	return listed
 }
 
 // render passes a content through envsubst.

@@ -2,6 +2,7 @@ package container
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"io/fs"
 	"path"
@@ -88,7 +89,40 @@ func (sh *shell) newExpansion(word *shsyntax.Word) *expansion {
 		_, isCommand := n.(*shsyntax.CmdSubst)
 		return !isCommand
 	})
+	if sh.noUnset && !sh.m.building {
+		sh.require(word.Parts)
+	}
 	return x
+}
+
+// require follows "set -u", under which a variable that is not set ends the script. If only an unseen source
+// could set it, or the command may not be run, the start of nginx depends on it.
+func (sh *shell) require(parts []shsyntax.WordPart) {
+	for _, part := range parts {
+		if quoted, ok := part.(*shsyntax.DblQuoted); ok {
+			sh.require(quoted.Parts)
+		}
+		p, ok := part.(*shsyntax.ParamExp)
+		if !ok || !isPlain(p) || !shsyntax.ValidName(p.Param.Value) || isSetByShell(p.Param.Value) || sh.flow != running {
+			continue
+		}
+		name, m := p.Param.Value, sh.m
+		switch _, set := sh.vars[name]; {
+		case set || isSetByRuntime(name):
+		case sh.unseen != nil || sh.inDoubt() != nil || m.lost != nil || m.base != official && m.base != unprivileged:
+			reason := fmt.Sprintf(`under "set -u" the script ends here unless %s is set at run time`, name)
+			m.required = append(m.required, &doubt{reason: reason, at: sh.pos(p), on: []string{"required", name}})
+		default:
+			sh.fail(sh.pos(p), `the script reads the variable %s, which is not set, under "set -u"`, name)
+			sh.exit(failed)
+		}
+	}
+}
+
+// isSetByShell reports whether a shell, or the official image, has a variable by itself.
+func isSetByShell(name string) bool {
+	return strings.HasPrefix(name, "BASH") || strings.HasSuffix(name, "_RELEASE") ||
+		among(name, "_ FUNCNAME HOSTTYPE IFS LINENO OLDPWD OPTARG OPTIND OSTYPE PIPESTATUS PPID PS4 PWD REPLY SECONDS SHELL SHLVL TERM")
 }
 
 func (x *expansion) note(p *shsyntax.ParamExp) {

@@ -21,6 +21,8 @@ type doubt struct {
 	everything, unread bool
 	// system says that it is about the ordinary files of a known image.
 	system bool
+	// listing is what is known of an output that names the variables of the environment, or is nil.
+	listing *listing
 }
 
 // A dependence is a doubt that the config depends on. shown is as for a Gap.

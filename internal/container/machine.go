@@ -34,6 +34,8 @@ type machine struct {
 	clutter *doubt
 	// lost is a command that may have done anything, and supervised one that starts others.
 	lost, supervised *doubt
+	// required holds the variables without which a script may end before nginx starts.
+	required []*doubt
 	// mayHaveRead says that a command has read files of which it is not known which.
 	mayHaveRead bool
 	// work counts steps and bytes against maxWork, and depth nested scripts and functions against maxDepth.
@@ -96,6 +98,7 @@ func (m *machine) apply(layer Layer) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(layer.Files)) {
 		n := m.supply(name, layer.Files[name], nil)
+		n.input.step = layer.Pos
 		if m.files.find(name, true).node.isFolder() || among(path.Base(name), "bin sbin") { // COPY puts a file into a folder that is there.
 			name = path.Join(name, path.Base(cmp.Or(n.Start.File, "file")))
 			n.input.Path = name

@@ -9,7 +9,7 @@ import (
 // The programs that are not followed, by what they may do.
 const (
 	// readers write to nothing but their output. is_dir_empty is a function of Bitnami's, which its chart calls.
-	readers = `awk base64 cksum cmp cut date df diff dig dirname du egrep expr fgrep getent grep gawk head hostname host id ifconfig
+	readers = `awk base64 cksum cmp compgen cut date df diff dig dirname du egrep expr fgrep getent grep gawk head hostname host id ifconfig
 		inotifywait ip is_dir_empty jq kill killall logger ls md5sum nc netstat nproc nslookup pgrep pidof ping pkill printenv ps pwd
 		readlink realpath seq sha1sum sha256sum sleep sort stat sync tail tr trap type ulimit umask uname uniq wait wc which whoami`
 	// tests are the readers that are run for their status.
@@ -27,6 +27,9 @@ const (
 
 // program follows a program of the image, by its name.
 func (c *call) program(name string) status {
+	if c.listProgram(name) {
+		return presumed
+	}
 	switch name {
 	case ":", "true":
 		return succeeded

@@ -63,6 +63,7 @@ func (m *machine) read(s *Started) {
 	r.soften()
 
 	s.Config, s.Gaps, s.Secrets, s.Inputs, s.explained = r.config, m.gaps(r.doubts, r.made), r.secrets(), r.inputList(), r.explained
+	s.filled = r.filled()
 	s.Assets = m.gaps(r.assets(), r.made)
 	s.stock = len(s.Gaps) == 0 && !slices.ContainsFunc(r.sources, func(at place) bool { return !at.node.isUntouched() })
 	s.Findings, s.Faults = s.Explain(m.findings), s.Explain(m.faults)
@@ -71,6 +72,9 @@ func (m *machine) read(s *Started) {
 // collect notes the files of the config, and all that is in doubt about them.
 func (r *reading) collect(main string, outline bool) {
 	r.depend(r.launch.doubt, false)
+	for _, why := range r.required {
+		r.depend(why, true)
+	}
 	if r.nginx == nil {
 		r.depend(r.custom, !outline)
 	}

@@ -44,7 +44,9 @@ func (c *call) execute(at place) status {
 		return c.unknownProgram(at.path + " is not a shell script, and is not followed")
 	}
 	child := c.child(c.args[0].text, c.args[1:])
-	child.errexit = named && len(words) > 1 && strings.HasPrefix(words[1], "-") && strings.Contains(words[1], "e")
+	if named && len(words) > 1 && strings.HasPrefix(words[1], "-") && !strings.HasPrefix(words[1], "--") {
+		child.setLetters(words[1], true)
+	}
 	return c.runFile(child, value{text: at.path, pos: c.pos}, at)
 }
 
@@ -126,12 +128,12 @@ func (c *call) shellProgram() status {
 			continue
 		}
 		if options += option; strings.HasSuffix(option, "o") && len(args) > 0 {
-			options += map[string]string{"errexit": "e"}[args[0].text]
+			options += optionLetters[args[0].text]
 			args = args[1:]
 		}
 	}
 	child := c.child("sh", nil)
-	child.errexit = strings.Contains(options, "e")
+	child.setLetters(options, true)
 	switch {
 	case len(args) == 0 && c.io.in == nil:
 		return succeeded

@@ -85,6 +85,9 @@ func (c *call) sed() status {
 // edit applies a script to a content. The image's own files are recorded without their comments, so a script
 // that finds nothing in one, or counts its lines, may do something else to the real one.
 func (c *call) edit(in content, script *sed.Script, words value) content {
+	if in.doubt != nil && in.doubt.listing != nil {
+		return c.editListing(in.doubt.listing, script, words)
+	}
 	if in.unknown {
 		return in
 	}
@@ -112,4 +115,12 @@ func (c *call) edit(in content, script *sed.Script, words value) content {
 	in.Text, in.doubt = b.text(), cmp.Or(in.doubt, words.doubt)
 	in.uses = slices.Concat(in.uses, words.uses)
 	return in
+}
+
+func (c *call) editListing(list *listing, script *sed.Script, words value) content {
+	out := c.edit(content{Text: textAt(list.text, c.pos)}, script, words)
+	if out.doubt != nil || words.unknown() != nil || script.CountsLines() {
+		return unknownContent(unfollowed(c.pos, "this sed script is not followed"))
+	}
+	return c.listed(out.Data)
 }

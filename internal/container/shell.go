@@ -70,10 +70,10 @@ type shell struct {
 	// toExport holds the names that were exported before they were set.
 	toExport []string
 	// testing says that a failure is expected, as in the condition of an "if".
-	testing            bool
-	errexit, allExport bool
-	flow               flow
-	last               status
+	testing                     bool
+	errexit, allExport, noUnset bool
+	flow                        flow
+	last                        status
 }
 
 type function struct {

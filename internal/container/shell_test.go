@@ -29,7 +29,7 @@ func TestCommands(t *testing.T) {
 		},
 		{name: "envsubst on other files is not judged", spec: []part{mount("/in", "a.js", "$uri $A"), script("envsubst < /in/a.js > /tmp/a.js")}},
 		{
-			name: "a list that is not known leaves the placeholders", spec: []part{in, env("BACKEND=api"), script(`envsubst "$(env | cut -d= -f1)"` + render)},
+			name: "a list that is not known leaves the placeholders", spec: []part{in, env("BACKEND=api"), script(`envsubst "$(env | head -3 | cut -d= -f1)"` + render)},
 			want: []string{"site.in:3 warning unfilled-variable: BACKEND"}, gaps: []string{"command:1"},
 		},
 		{
@@ -48,6 +48,19 @@ func TestCommands(t *testing.T) {
 		{name: "a failed write is passed over", spec: []part{in, readOnly, script("cp /in/site.in " + defaultConf)}, want: []string{"command:1 error failing-start-command: starts without"}},
 		{name: "a failure that is expected", spec: []part{readOnly, script("set -e; rm " + defaultConf + " || true")}},
 		{name: "a required variable", spec: []part{script(`: "${BACKEND:?}"`)}, want: []string{"command:1 error failing-start-command: BACKEND"}},
+		{name: "set -u ends at a variable that is not set", spec: []part{script("set -eu\n[ -z \"$TLS\" ] || true")}, want: []string{"command:2 error failing-start-command: TLS"}},
+		{name: "but not at a default", spec: []part{env("A=1"), script(`set -o nounset; echo "${TLS:-}" ${A:-$B} $PPID; set +u; echo $TLS`)}},
+		{name: "and may end at one that is unseen", spec: []part{copied(defaultConf, site), unseenEnv, script("set -u\necho $TLS")}, gaps: []string{"command:2"}},
+		{
+			name: "a list of all that are set lacks one", spec: []part{in, script(`envsubst "$(env | sed 's/=.*//; s/^/$/')"` + render)},
+			want: []string{"site.in:3 error unset-variable: BACKEND is not set"},
+		},
+		{
+			name: "or its filter drops one", spec: []part{in, env("BACKEND=api"), script(`envsubst "$(env | grep ^APP_ | sed 's/^/$/')"` + render)},
+			want: []string{"site.in:3 error unset-variable: not among"},
+		},
+		{name: "a COPY decides where a file is", spec: []part{copied("/etc/nginx/sites-enabled/a.conf", site)}, want: []string{"copy:1 error unread-config-file: sites-enabled"}},
+		{name: "a template among snippets may be a spare", spec: []part{copied("/etc/nginx/snippets/a.conf.template", site)}, want: []string{"copy:1 warning unrendered-template: snippets"}},
 		{name: "a guard on an unknown variable", spec: []part{env("A"), script(`if [ -z "$A" ]; then echo no; exit 1; fi`)}},
 		{name: "a loop that waits", spec: []part{in, env("BACKEND=api"), script("until nc -z api 80; do sleep 1; done; envsubst '$BACKEND'" + render)}, files: rendered},
 		{
@@ -124,6 +137,12 @@ func TestReloadsAreSeen(t *testing.T) {
 var scripts = []string{
 	`envsubst < in > out`,
 	`envsubst '${A} $EMPTY,$NONE' < in | sed 's/a/b/g' | tee out > /dev/null`,
+	`envsubst "$(env | sed -e 's/=.*//' -e 's/^/\$/g')" < in > out`,
+	`all=$(printf '${%s} ' $(printenv | cut -d= -f1 | sort)); envsubst "$all" < in > out`,
+	`envsubst "$(env | grep -v ^A= | awk -F = '{printf " ${%s}", $1}')" < in > out`,
+	`envsubst "$(env | cut -d = -f 1 | sed 's/^/$/' | tr '\n' ,)\$NONE" < in > out`,
+	`envsubst "$(awk 'BEGIN { for (v in ENVIRON) print "${" v "}" }' | xargs)" < in > out`,
+	`envsubst "$(printf '${%s} ' $(awk 'END { for (name in ENVIRON) { print ( name ~ /^E/ ) ? name : "" } }' < /dev/null))" < in > out`,
 	`B=2; export C=3; D=4 envsubst '$B $C $D' > out <<'E'` + "\n$B $C $D\nE",
 	"cat <<-E > out\n\t${A:-x} ${EMPTY:-y} ${EMPTY-z} ${NONE:+w} \\$uri \"$A\" ${A%e} $((1+2))\n\tE",
 	`printf '%s=%d\n' a 1 b 2 > out; echo "$A" '$A' >> out; cat in out > both; mv both out`,

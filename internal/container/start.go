@@ -2,6 +2,7 @@ package container
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -47,6 +48,8 @@ type Started struct {
 	// explained holds the lines whose placeholders a finding of this package explains. It is true for those
 	// whose errors it explains too.
 	explained map[source.Pos]bool
+	// filled holds, by line, the placeholders that were given a known value.
+	filled map[source.Pos][]use
 }
 
 // A Gap is something that shapes a config, and that could not be followed.
@@ -100,6 +103,18 @@ type Fact struct {
 
 // Stock reports whether the config is the image's own, with nothing added.
 func (s *Started) Stock() bool { return s.stock }
+
+// NameVariables adds to the errors of validation the variables that were filled into their lines.
+func (s *Started) NameVariables(findings []finding.Finding) {
+	for i := range findings {
+		f := &findings[i]
+		for _, u := range s.filled[lineOf(f.Pos)] {
+			if f.Severity == finding.Error && isEcho(f.Rule) && (strings.Contains(f.Message, u.value.text) || strings.ContainsAny(u.value.text, `; "`)) {
+				f.Message += fmt.Sprintf("; %s is set at %s", u.name, u.value.pos)
+			}
+		}
+	}
+}
 
 // Exists says whether there is a file or folder at an absolute path when nginx starts.
 func (s *Started) Exists(name string) Fact {

@@ -107,7 +107,7 @@ func TestMountsAndLayers(t *testing.T) {
 		{name: "a key without .conf", spec: []part{mount("/etc/nginx/conf.d", "a.conf", site, "shop", site+"#")}, want: []string{"key shop:1 error unread-config-file: *.conf"}},
 		{name: "a spare beside the server", spec: []part{mount("/etc/nginx/conf.d", "a.conf", site, "a.conf.bak", site+"#", "README", "Sites go here.", "users", "a:b")}},
 		{name: "a folder that the image does not read", spec: []part{mount("/etc/nginx/sites-enabled", "a.conf", site)}, want: []string{"mount sites-enabled:1 error unread-config-file: conf.d/*.conf"}},
-		{name: "a main file in the wrong place", spec: []part{copied("/etc/nginx.conf", mainFile)}, want: []string{"key nginx.conf:1 error unread-config-file: main file"}},
+		{name: "a main file in the wrong place", spec: []part{copied("/etc/nginx.conf", mainFile)}, want: []string{"copy:1 error unread-config-file: main file"}},
 		{name: "Bitnami does not read /etc/nginx", spec: []part{from("bitnami/nginx"), mountFile(defaultConf, site)}, want: []string{"mount default.conf:1 error unread-config-file: server_blocks"}},
 		{name: "one volume at two places", spec: []part{mountFile(defaultConf, site), mount("/etc/nginx/all", "default.conf", site)}},
 		{

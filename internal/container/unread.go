@@ -82,6 +82,7 @@ func (r *reading) reportTemplate(in *input, served bool) {
 	case !within(in.Path, folder):
 		at, because, fix = in.placement(), "the image looks for templates only in "+folder, "put it there"
 	case !inPlace:
+		at = in.naming()
 		because, fix = "its name does not end in "+suffix, "name it "+strings.TrimSuffix(withoutTemplateSuffix(path.Base(in.Path)), ".conf")+".conf"+suffix
 	case run.output != "":
 		at, because, fix = r.outputDenied()
@@ -100,7 +101,8 @@ func (r *reading) reportTemplate(in *input, served bool) {
 		return
 	}
 	f := r.fault(RuleUnrendered, at, "the template %s is never rendered, because %s", in.Path, because)
-	if f.Fix = fix; served && !inPlace && (isSpare(in.Path) || !within(in.Path, folder) || in.scope() != syntax.ScopeHTTP) {
+	if f.Fix = fix; served && !inPlace && (isSpare(in.Path) || !within(in.Path, folder) || in.scope() != syntax.ScopeHTTP) ||
+		!inPlace && path.Base(path.Dir(in.Path)) == "snippets" {
 		f.Severity = finding.Warning
 	}
 	if at != in.pos() { // The templates that one line keeps from being rendered are one fault.
@@ -121,6 +123,15 @@ func (in *input) placement() source.Pos {
 	if in.Mount != nil {
 		return in.Mount.At.Pos
 	}
+	return cmp.Or(in.step, in.pos())
+}
+
+// naming gives the line that gives an input its name: its own, unless it is mounted or copied under another.
+func (in *input) naming() source.Pos {
+	single := in.Mount == nil || path.Clean(in.Mount.At.Text) == in.Path
+	if single && path.Base(in.Path) != path.Base(in.File.Start.File) {
+		return in.placement()
+	}
 	return in.pos()
 }
 
@@ -133,7 +144,7 @@ func (r *reading) reportFile(at place, served bool) {
 	switch {
 	case scope == syntax.ScopeUnknown, served && isSpare(at.path):
 	case glob != "" && (hasServers || scope == syntax.ScopeHTTP || path.Ext(at.path) == "" && !strings.HasSuffix(at.path, "_params")):
-		f := r.fault(RuleUnread, in.pos(), "nginx never reads %s, because its name does not match %q", at.path, glob)
+		f := r.fault(RuleUnread, in.naming(), "nginx never reads %s, because its name does not match %q", at.path, glob)
 		if f.Fix = "give it a name that does"; at.node.rendered {
 			f.Fix = "put .conf in front of the template's suffix"
 		}
@@ -142,7 +153,11 @@ func (r *reading) reportFile(at place, served bool) {
 		}
 	case !hasServers, served && (!r.isConfig(at.path) || path.Base(path.Dir(at.path)) == "sites-available"):
 	case r.isConfig(at.path) || in.Mount != nil && (mentionsNginx(at.path) || len(in.Mount.Files) == 1) || in.Mount == nil && within(at.path, "/etc"):
-		f := r.fault(RuleUnread, in.placement(), "nginx never reads %s: %s", at.path, r.whatIsRead(scope))
+		line := in.placement()
+		if output := r.launch.vars["NGINX_ENVSUBST_OUTPUT_DIR"]; at.node.rendered && output.text != "" {
+			line = output.pos
+		}
+		f := r.fault(RuleUnread, line, "nginx never reads %s: %s", at.path, r.whatIsRead(scope))
 		if f.Fix = "put the file where nginx reads it"; served {
 			f.Severity = finding.Warning
 		}

@@ -192,3 +192,16 @@ func (t tool) String() string {
 	}
 	return "envsubst"
 }
+
+// filled gives, by line, the placeholders that were replaced by a value that is known and no secret.
+func (r *reading) filled() map[source.Pos][]use {
+	lines := map[source.Pos][]use{}
+	for _, at := range r.sources {
+		for _, u := range at.node.uses {
+			if v := u.value; !u.left && v.text != "" && v.pos.File != "" && v.unknown() == nil && !isSensitive(u) {
+				lines[lineOf(u.at)] = append(lines[lineOf(u.at)], u)
+			}
+		}
+	}
+	return lines
+}

@@ -87,6 +87,7 @@ func Start(spec container.Spec, opts Options) *Instance {
 	in := New(started.Config, started.Findings, cmp.Or(opts.Version, started.Version))
 	in.Name, in.Container, in.Findings = spec.Name, started, started.Explain(in.Findings)
 	in.blameImage()
+	started.NameVariables(in.Findings)
 	return in
 }
 
