@@ -108,6 +108,36 @@ func extra(apiVersion, kind, name, rest string) string {
 	return fmt.Sprintf("-- k8s/%s-%s.yaml --\napiVersion: %s\nkind: %s\nmetadata: {name: %s}\n%s\n", kind, name, apiVersion, kind, name, rest)
 }
 
+func TestWhatComposeDoesAroundTheConfigIsNotEquivalent(t *testing.T) {
+	const stack = `-- compose.yaml --
+services:
+  web: {build: ., ports: ["127.0.0.1:8080:80"], extra_hosts: ["db:10.0.0.1"], restart: always}
+  api: {image: registry.example/api:1}
+-- Dockerfile --
+FROM nginx:1.28.0
+COPY site.conf /etc/nginx/conf.d/default.conf
+COPY public/ /srv/www/
+-- public/index.html --
+-- site.conf --
+server { root /srv/www; location /api/ { proxy_pass http://api:9000; } }
+`
+	for _, tt := range []struct {
+		from, to string
+		want     Verdict
+	}{
+		{"127.0.0.1:", "", Undecided},
+		{"10.0.0.1", "10.0.0.2", Undecided},
+		{"  api:", "  app:", Undecided},
+		{"public/ /srv/www/", "--chmod=600 public/ /srv/www/", Undecided},
+		{"always", "on-failure", Equivalent},
+		{"api:1", "api:2", Equivalent},
+	} {
+		if r := run(t, stack, with(stack, tt.from, tt.to), Options{}); r.Verdict != tt.want {
+			t.Errorf("%q to %q is %s, want %s: %+v", tt.from, tt.to, r.Verdict, tt.want, r.Unknown)
+		}
+	}
+}
+
 func TestOnlyWhatCannotTouchARequestIsEquivalent(t *testing.T) {
 	const rename = "kind: Deployment\nmetadata: {name: web,"
 	renamed := with(shop, rename, "kind: Deployment\nmetadata: {name: front,")

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/container"
 	"github.com/ngxproof/ngxproof/internal/dialect"
@@ -97,8 +99,68 @@ func outside(in *dialect.Instance) map[string]container.Word {
 	}
 	if in.Service != nil { // In Kubernetes, the Service is an object of its own.
 		for _, port := range in.Published {
-			all[fmt.Sprint("the published port ", port.Outer)] = container.Word{Text: fmt.Sprint(port.Inner, port.UDP), Pos: port.Pos}
+			all[fmt.Sprint("the published port ", port.Outer)] = container.Word{Text: fmt.Sprint(port.Inner, port.UDP, port.Address), Pos: port.Pos}
 		}
+		addNetwork(all, in)
+	}
+	if in.Pod == nil {
+		addContent(all, in)
 	}
 	return all
+}
+
+// addNetwork adds what decides whether a Compose service runs, and where the names in its config lead.
+func addNetwork(all map[string]container.Word, in *dialect.Instance) {
+	for _, key := range []string{"dns", "dns_search", "external_links", "extra_hosts", "hostname", "links", "network_mode", "networks", "profiles"} {
+		if field := in.Service.Get(key); field != nil {
+			all["the service's "+key] = container.Word{Text: fmt.Sprint(field.Plain()), Pos: field.Pos}
+		}
+	}
+	words := map[string]bool{}
+	for d := range syntax.Walk(in.Config.Directives) {
+		if strings.HasSuffix(d.Name, "_pass") || d.Name == "server" || d.Name == "set" || d.Name == "map" {
+			text := strings.Join(d.Args, " ")
+			if d.Name == "map" {
+				text = string(syntax.Format(d.Block))
+			}
+			for _, word := range strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune(" \n\"':/;$", c) }) {
+				words[strings.ToLower(word)] = true
+			}
+		}
+	}
+	for _, peer := range in.Service.Project {
+		for _, name := range peer.Names() {
+			if what := "the service behind the name " + name; words[strings.ToLower(name)] {
+				networks := slices.Sorted(maps.Keys(peer.Get("networks").Strings()))
+				all[what] = container.Word{Text: all[what].Text + fmt.Sprint(peer.Key, networks), Pos: peer.Pos}
+			}
+		}
+	}
+}
+
+// addContent adds the steps and mounts that fill each folder which nginx serves. What the files hold does not count.
+func addContent(all map[string]container.Word, in *dialect.Instance) {
+	spec := in.Container.Spec
+	for d := range syntax.Walk(in.Config.Directives) {
+		if d.Name != "root" && d.Name != "alias" || len(d.Args) != 1 {
+			continue
+		}
+		fixed, _, _ := strings.Cut(d.Args[0], "$")
+		root := path.Clean(fixed) + "/"
+		what := "what is copied or mounted to " + root
+		if _, done := all[what]; done {
+			continue
+		}
+		meets := func(name string) bool { return strings.HasPrefix(name+"/", root) || strings.HasPrefix(root, name+"/") }
+		for _, layer := range spec.Layers {
+			if slices.ContainsFunc(slices.AppendSeq(slices.Clone(layer.Unknown), maps.Keys(layer.Files)), meets) {
+				all[what] = container.Word{Text: all[what].Text + "\n" + layer.Source, Pos: layer.Pos}
+			}
+		}
+		for _, mount := range spec.Mounts {
+			if meets(path.Clean(mount.At.Text)) {
+				all[what] = container.Word{Text: all[what].Text + "\n" + mount.Source + ":" + mount.At.Text, Pos: mount.At.Pos}
+			}
+		}
+	}
 }

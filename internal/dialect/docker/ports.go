@@ -18,7 +18,7 @@ func published(service *kube.Node) []dialect.Port {
 	for _, item := range service.Get("ports").Items() {
 		text, at := item.Value, item.Pos
 		if target := item.Get("target"); target != nil {
-			text, at = item.Get("published").String()+":"+target.Value+"/"+item.Get("protocol").String(), target.Pos
+			text, at = item.Get("host_ip").String()+":"+item.Get("published").String()+":"+target.Value+"/"+item.Get("protocol").String(), target.Pos
 		}
 		ports = append(ports, parsePorts(text, "ports", at)...)
 	}
@@ -34,9 +34,10 @@ func parsePorts(text, by string, at source.Pos) []dialect.Port {
 	if first == 0 || last-first >= maxRange {
 		return nil
 	}
+	address := strings.TrimPrefix(strings.Join(parts[:len(parts)-2], ":"), ":")
 	var ports []dialect.Port
 	for inner := first; inner <= last; inner++ {
-		port := dialect.Port{Inner: inner, By: by, Pos: at, UDP: strings.EqualFold(protocol, "udp")}
+		port := dialect.Port{Inner: inner, Address: address, By: by, Pos: at, UDP: strings.EqualFold(protocol, "udp")}
 		if outer > 0 {
 			port.Outer = outer + inner - first
 		}
