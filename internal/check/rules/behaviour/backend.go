@@ -152,9 +152,11 @@ Make the scheme and the port agree, and switch HTTP/2 on for grpc_pass.`,
 	Good: `server { location / { proxy_pass https://10.0.0.5:443; } }`,
 	Nginx: probe.Rule(func(pass *rule.Pass, p *probe.Prober) {
 		var http2 map[*model.Server]bool
+		told := once{}
 		for b := range backends(p, model.Proxy, model.GRPC) {
 			if b.Protocol == model.Proxy {
 				checkBackendPort(pass, p.Model, b)
+				checkForwardedScheme(pass, b, told)
 				continue
 			}
 			if http2 == nil {
@@ -167,6 +169,18 @@ Make the scheme and the port agree, and switch HTTP/2 on for grpc_pass.`,
 			}
 		}
 	}),
+}
+
+// checkForwardedScheme reports a server that has only TLS, and tells its backend otherwise.
+func checkForwardedScheme(pass *rule.Pass, b backend, told once) {
+	f, listens := b.sent(forwardedProto), b.place.Server.Listens
+	if f == nil || len(listens) == 0 || slices.ContainsFunc(listens, func(d *syntax.Directive) bool { return !slices.Contains(d.Args, "ssl") }) {
+		return
+	}
+	if text, _ := f.Value.Const(); text == "http" && told.first(f.Value.At) {
+		pass.Report(f.Value.At.Pos, `%s says "http" for requests that came over TLS, so the backend writes http links, or redirects to https in a loop`, forwardedProto).
+			Fix("send $scheme")
+	}
 }
 
 func serversWithHTTP2(m *model.Config) map[*model.Server]bool {

@@ -62,6 +62,7 @@ func TestBrokenWebSocket(t *testing.T) {
 
 func TestPathsThatBackendsGet(t *testing.T) {
 	check(t, proxyPassSlash, []row{
+		{"two in the URI", `server { location /api/ { proxy_pass http://a//api/; } }`, "warning: two slashes"},
 		{"one too many", `server { location /api { proxy_pass http://a/; } }`, "warning: reaches a as //x"},
 		{"behind an allow list", `server { location / { allow 10.0.0.0/8; deny all; proxy_pass http://a/v1; } }`, "warning: /v1x"},
 		{"a rewrite decides", `server { location /api { rewrite ^/api(.*) $1 break; proxy_pass http://a/; } }`, ""},
@@ -105,6 +106,7 @@ func TestBackendNames(t *testing.T) {
 		{"a Service", `server { location / { proxy_pass https://a.b.svc.cluster.local; } }`, ""},
 	})
 	check(t, backendProtocolMismatch, []row{
+		{"TLS is forwarded as http", `server { listen 443 ssl; ssl_reject_handshake on; location / { proxy_set_header X-Forwarded-Proto http; proxy_pass http://a; } }`, "warning: over TLS"},
 		{"an upstream has port 80", `upstream a { server a.example; } server { location / { proxy_pass https://a; } }`, "warning: port 80"},
 		{"gRPC over HTTP/1.1", `server { location / { grpc_pass a:1; } }`, "warning: HTTP/2"},
 		{"gRPC over HTTP/2", `server { http2 on; location / { grpc_pass a:1; } }`, ""},
@@ -121,6 +123,7 @@ func TestIneffectiveSettings(t *testing.T) {
 		{"a new release", pool + `server { location / { proxy_pass http://a; } }`, ""},
 	})
 	check(t, ineffectiveSetting, []row{
+		{"no proxy is trusted", "-- nginx.conf --\nevents {}\nhttp { real_ip_header X-Real-IP; server { } }", "warning: set_real_ip_from"},
 		{"types without gzip", `gzip_types text/css; server { }`, "warning: gzip_types"},
 		{"a compressed answer", `server { location / { sub_filter a b; proxy_pass http://a; } }`, "warning: Accept-Encoding"},
 		{"a page that is not intercepted", `server { location / { error_page 404 /a; proxy_pass http://a; } }`, "warning: proxy_intercept_errors"},
@@ -131,6 +134,8 @@ func TestIneffectiveSettings(t *testing.T) {
 		{"one bucket by design", `limit_req_zone all zone=a:1m rate=1r/s; limit_req zone=a;`, ""},
 	})
 	check(t, misreadUnit, []row{
+		{"milliseconds for seconds", `server { proxy_read_timeout 60ms; }`, "warning: 60 milliseconds"},
+		{"a log called off", `server { error_log off; }`, "warning: log file"},
 		{"milliseconds", `proxy_read_timeout 60000;`, "warning: 16h40m"},
 		{"months", `proxy_cache_valid 200 10M;`, "warning: 10 months"},
 		{"hours and no limit", `proxy_read_timeout 36000; client_max_body_size 0; proxy_cache_valid 1M;`, ""},

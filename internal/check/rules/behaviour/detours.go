@@ -43,7 +43,7 @@ Give the page a location of its own, or name one with "@".`,
 				continue
 			}
 			if reported.first(d) {
-				r := pass.Report(d.Pos, "the page %s is never shown for a %d of %s: the request for it %s", uri, status, pl, why)
+				r := pass.Report(d.Pos, "the error_page %s is never shown for a %d of %s: the request for it %s", uri, status, pl, why)
 				if r.Fix(`add "location = %s" with a root`, uri); pl.Location == nil {
 					r.Fix(`make the page a named location, or move the return into "location /"`)
 				}
@@ -54,6 +54,9 @@ Give the page a location of its own, or name one with "@".`,
 
 // certainFailure gives a status with which a place fails again for any URI, and says how.
 func certainFailure(pl *probe.Place) (status int, why string) {
+	if ret := maintenanceReturn(pl); ret != nil {
+		return ret.Status, "meets the same return"
+	}
 	switch ret, deny := firstReturn(pl.Script), pl.Origin("deny"); {
 	case ret != nil && len(pl.Script) == 1 && ret.Status >= 400 && ret.Text == nil:
 		return ret.Status, "meets the same return"
@@ -64,6 +67,23 @@ func certainFailure(pl *probe.Place) (status int, why string) {
 		return 403, "is denied too"
 	}
 	return 0, ""
+}
+
+// maintenanceReturn gives the error that a server starts with if some file exists, whatever the URI is, or nil.
+func maintenanceReturn(pl *probe.Place) *model.Return {
+	for statement, cond := range pl.Statements() {
+		ret, returns := statement.(*model.Return)
+		if _, opens := statement.(*model.If); opens {
+			continue
+		}
+		if pl.Location != nil || !returns || cond == nil || ret.Status < 400 || ret.Text != nil {
+			return nil
+		}
+		if test := strings.Join(cond.Directive().Args, " "); strings.Contains(test, "-f ") && !strings.Contains(strings.ReplaceAll(test, "$document_root", ""), "$") {
+			return ret
+		}
+	}
+	return nil
 }
 
 var ineffectiveBodyLimit = &rule.Rule{

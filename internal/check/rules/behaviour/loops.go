@@ -219,7 +219,7 @@ func (c *chaser) report(cycle []hop, how string) {
 	if others != nil {
 		how += " by way of " + list(others)
 	}
-	r := c.pass.Report(first.by.Pos, "%s redirects %s to %s, which %s, so the browser gives up", spell(first.by), first.Request.URL, first.Outcome.Redirect, how).
+	r := c.pass.Report(first.by.Pos, "%s redirects %s to %s, which %s, so the browser gives up on the loop", spell(first.by), first.Request.URL, first.Outcome.Redirect, how).
 		Fix("keep the target out of the names, ports or paths that are redirected").Witness(first.Request, outcome(first.Answer))
 	if doubtful {
 		r.As(finding.Warning)

@@ -29,7 +29,7 @@ Write "absolute_redirect off".`,
 		if len(in.Published) == 0 {
 			return
 		}
-		probe.With(in, func(p *probe.Prober) {
+		probe.With(pass, in, func(p *probe.Prober) {
 			reported := map[*model.Server]bool{}
 			for _, find := range []func(*probe.Prober, *probe.Place) *ownRedirect{writtenRedirect, folderRedirect} {
 				for _, pl := range p.Places {

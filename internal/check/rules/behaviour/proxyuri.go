@@ -32,6 +32,8 @@ End both with a slash, or neither.`,
 			}
 			uri, fault, fix := b.Fixed.URI, "", ""
 			switch folder := strings.HasSuffix(b.Prefix, "/"); {
+			case strings.HasPrefix(uri, "//"):
+				fault, fix = "starts the path with two slashes", "remove one of them, which may be at the end of a variable's value"
 			case folder && !hasAnySuffix(uri, "/", "-", "_", "=", ".", ":"):
 				fault, fix = "joins the rest of the path to it with no slash", fmt.Sprintf(`write "proxy_pass %s/"`, b.at.Args[0])
 			case !folder && strings.HasSuffix(uri, "/") && !isEndpoint(b.Prefix):

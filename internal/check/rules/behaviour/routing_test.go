@@ -186,6 +186,7 @@ func TestDetours(t *testing.T) {
 	check(t, unreachableErrorPage, []row{
 		{"a server's return", `server { error_page 503 /down.html; return 503; location = /down.html { } }`, "warning: the same return"},
 		{"a deny", `server { error_page 403 /no.html; location / { allow 10.0.0.0/8; deny all; } }`, "warning: denied too"},
+		{"a maintenance file", `server { error_page 503 /down.html; if (-f /srv/down) { return 503; } location = /down.html { } }`, "warning: the same return"},
 		{"a named page", `server { error_page 503 @down; return 503; location @down { } }`, ""},
 		{"another backend has the page", `server { error_page 502 /e.html; location /a { proxy_pass http://a; } }`, ""},
 	})

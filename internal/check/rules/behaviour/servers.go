@@ -38,7 +38,7 @@ http {
 }`,
 	Nginx: func(pass *rule.Pass, in *dialect.Instance) {
 		listeners := sync.OnceValue(func() map[*model.Server]*model.Listener { return firstListeners(in.Model()) })
-		probe.With(in, func(p *probe.Prober) {
+		probe.With(pass, in, func(p *probe.Prober) {
 			for _, pl := range p.Places {
 				// A name that another server has too is the fault of duplicate-server.
 				if pl.Location != nil || slices.ContainsFunc(pl.Server.Names, isPlainName) || lacksText(p, pl) || isForNoHost(pl.Server) || in.IsStock(pl.Block) {

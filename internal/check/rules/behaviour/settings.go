@@ -192,7 +192,10 @@ server {
 			}
 			checkIntercept(pass, p, b)
 		}
-		if d := idleGzip(p); d != nil {
+		if d := idle(p, "real_ip_header", "set_real_ip_from"); d != nil {
+			pass.Report(d.Pos, "%s has no effect without set_real_ip_from, so every client keeps the proxy's address", spell(d)).Fix("name your proxies with set_real_ip_from")
+		}
+		if d := idle(p, "gzip_types", "gzip"); d != nil {
 			pass.Report(d.Pos, "gzip_types has no effect, since gzip is on nowhere and nothing is compressed").Fix(`add "gzip on"`)
 		}
 	}),
@@ -210,18 +213,18 @@ func checkIntercept(pass *rule.Pass, p *probe.Prober, b backend) {
 	}
 }
 
-// idleGzip gives a gzip_types of a config that never mentions gzip itself, or nil.
-func idleGzip(p *probe.Prober) (types *syntax.Directive) {
+// idle gives a directive of a config that never mentions the one which it needs, or nil.
+func idle(p *probe.Prober, name, needs string) (found *syntax.Directive) {
 	if lacksHTTP(p) {
 		return nil
 	}
 	for _, pl := range p.Places {
 		for s := range pl.Scopes() {
-			if s.Origin("gzip") != nil || lacksText(p, pl) {
+			if s.Origin(needs) != nil || lacksText(p, pl) {
 				return nil
 			}
-			types = cmp.Or(types, s.Origin("gzip_types"))
+			found = cmp.Or(found, s.Origin(name))
 		}
 	}
-	return types
+	return found
 }

@@ -20,9 +20,10 @@ import (
 var misreadUnit = &rule.Rule{
 	ID:       "misread-unit",
 	Severity: finding.Warning,
-	Doc: `A size or a time means something other than it seems to.
+	Doc: `A size, a time or another value means something other than it seems to.
 
-A size with no unit is in bytes, and a time in seconds. "M" is months, and "m" minutes.
+A size with no unit is in bytes, and a time in seconds. "M" is months, and "m" minutes. error_log takes
+"off" for the name of a file.
 
 Write the unit: k or m for a size; ms, s, m or h for a time.`,
 	Bad:  `server { client_max_body_size 50; }`,
@@ -48,16 +49,24 @@ func misreading(d *syntax.Directive) (means, meant string) {
 		leastMilliseconds = 5000
 		// Nobody keeps a session or a cached page for over a year.
 		mostMonths = 12
+		// Few backends always answer within this many milliseconds.
+		mostHaste = 120
 	)
 	value := d.Args[len(d.Args)-1]
 	n, err := strconv.Atoi(value)
 	switch {
 	case d.Name == "client_max_body_size" && err == nil && n > 1 && n < leastBody:
 		return fmt.Sprintf("%d bytes, so nearly every request with a body gets 413", n), value + "m"
+	case d.Name == "error_log" && d.Args[0] == "off":
+		return `a log file that is called "off"`, "/dev/null"
 	case d.Name == "limit_rate" && err == nil && n > 0 && n < leastBody:
 		return fmt.Sprintf("%d bytes a second", n), value + "k"
 	case strings.HasSuffix(d.Name, "_timeout") && err == nil && n >= leastMilliseconds && n%1000 == 0 && n%3600 != 0 && isOfficial(d):
 		return fmt.Sprintf("%s, since a time with no unit is in seconds", time.Duration(n)*time.Second), value + "ms"
+	case strings.HasSuffix(d.Name, "_read_timeout") && strings.HasSuffix(value, "ms"):
+		if n, err := strconv.Atoi(strings.TrimSuffix(value, "ms")); err == nil && n <= mostHaste {
+			return fmt.Sprintf("%d milliseconds, after which a request gets 504", n), fmt.Sprint(n, "s")
+		}
 	case strings.HasSuffix(d.Name, "_cache_valid") || d.Name == "ssl_session_timeout":
 		months, err := strconv.Atoi(strings.TrimSuffix(value, "M"))
 		if err == nil && strings.HasSuffix(value, "M") && (months > mostMonths || d.Name == "ssl_session_timeout" || months%5 == 0) {

@@ -148,8 +148,11 @@ func checkUpgradeVersion(pass *rule.Pass, p *probe.Prober, b backend) (reported 
 			b.place, p.Model.Version).Fix("%s", fix).As(finding.Warning)
 	case setting(b.scope, "proxy_http_version") == "" && p.Model.Version == catalog.Newest && !lacksHTTP(p):
 		// The newest release is also what is assumed where nothing names one.
-		pass.Report(at, "%s has no proxy_http_version, so any nginx before %s sends this WebSocket handshake over HTTP/1.0", b.place, keepsAliveByDefault).
+		r := pass.Report(at, "%s has no proxy_http_version, so any nginx before %s sends this WebSocket handshake over HTTP/1.0", b.place, keepsAliveByDefault).
 			Fix("%s", fix).As(finding.Info)
+		if isForWebSockets(b.place) {
+			r.As(finding.Warning)
+		}
 	default:
 		return false
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/ngxproof/ngxproof/internal/dialect/workload"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 )
 
 func proxying(address string) string {
@@ -90,13 +92,7 @@ func peerNamed(from *dialect.Service, host string) *dialect.Service {
 		}
 	}
 	for _, peer := range from.Project {
-		names := []string{peer.Key, "tasks." + peer.Key, peer.Get("container_name").String(), peer.Get("hostname").String()}
-		for _, network := range peer.Get("networks").Fields() {
-			for _, alias := range network.Get("aliases").Items() {
-				names = append(names, alias.Value)
-			}
-		}
-		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, host) }) {
+		if slices.ContainsFunc(peer.Names(), func(name string) bool { return strings.EqualFold(name, host) }) {
 			return peer
 		}
 	}
@@ -137,12 +133,17 @@ var unknownBackend = &rule.Rule{
 
 In Kubernetes this is reported only if the repository has a Service of nearly that name, or one of that
 name in another namespace. In Compose it is any single word that no service on a shared network has.
+Elsewhere it is a word that is nearly the name of an upstream.
 
 Use the name of the Service, with its namespace if that is another.`,
 	Bad:  proxying("order:80"),
 	Good: proxying("orders:80"),
 	Nginx: func(p *rule.Pass, in *dialect.Instance) {
-		if in.Pod == nil && in.Service == nil || in.Config.Fragment || len(in.Gaps()) > 0 { // An unseen upstream may have the name.
+		if in.Pod == nil && in.Service == nil {
+			checkUpstreamNames(p, in)
+			return
+		}
+		if in.Config.Fragment || len(in.Gaps()) > 0 { // An unseen upstream may have the name.
 			return
 		}
 		seen := map[string]bool{}
@@ -161,6 +162,30 @@ Use the name of the Service, with its namespace if that is another.`,
 
 // maxBackends bounds the names of one config that are compared with those of all Services.
 const maxBackends = 200
+
+// checkUpstreamNames reports the passes that just miss the name of an upstream block.
+func checkUpstreamNames(p *rule.Pass, in *dialect.Instance) {
+	upstreams, compared := in.Model().Upstreams, 0
+	for d := range syntax.Walk(in.Config.Directives) {
+		if len(upstreams.All) == 0 || compared > maxBackends {
+			return
+		}
+		if !strings.HasSuffix(d.Name, "_pass") || len(d.Args) != 1 {
+			continue
+		}
+		host := cmp.Or(model.ParseURL(d.Args[0]).Authority, d.Args[0])
+		if strings.ContainsAny(host, ".:$") || isLoopback(host) || upstreams.Find(host) != nil {
+			continue
+		}
+		compared++
+		if i := slices.IndexFunc(upstreams.All, func(u *model.Upstream) bool {
+			return isSlip(host, u.Name) || isAffixed(u.Name, host) || isAffixed(host, u.Name)
+		}); i >= 0 {
+			p.Report(d.Pos, "no upstream is called %q, so nginx looks for a host of that name; the config has %q (%s)", host, upstreams.All[i].Name, upstreams.All[i].Block.Pos).
+				Fix("use the upstream's name")
+		}
+	}
+}
 
 func checkServiceName(p *rule.Pass, in *dialect.Instance, b backend) {
 	name, namespace, ok := serviceName(in, b.host)

@@ -14,6 +14,7 @@ func TestShortResolverName(t *testing.T) {
 		{"a namespace is not enough", resolved(passing("api.orders$uri")), fails, "proxy_pass", "api.orders.svc.cluster.local"},
 		{"nor is .svc", resolved(passing("$http_x_app.orders.svc")), fails, "proxy_pass", ".orders.svc.cluster.local"},
 		{"an upstream resolves its server", resolved("upstream u { zone u 64k; server api:9000 resolve; }\n    " + passing("u")), fails, "upstream", `"api"`},
+		{"a plain config names the cluster's DNS", "-- site.conf --\nresolver " + clusterDNS + ";\n" + passing("api$uri"), warns, "proxy_pass", `"api"`},
 		{name: "without a variable the system resolves it", example: resolved(passing("api:9000"))},
 		{name: "it names an upstream", example: resolved("upstream api { server api:9000; } " + passing("api$request_uri"))},
 		{name: "a fixed pass has made it one", example: resolved(passing("api:9000") + edited(passing("api:9000$uri"), "8080", "8081"))},
@@ -48,6 +49,7 @@ func TestWrongBackendPort(t *testing.T) {
 
 func TestUnknownBackend(t *testing.T) {
 	run(t, unknownBackend, []row{
+		{"a plain config misses its upstream", "-- site.conf --\nupstream orders { server 10.0.0.5; }\n" + passing("order"), warns, "proxy_pass", `"orders"`},
 		{name: "the cluster has other Services", example: proxying("billing")},
 		{"it is in another namespace", inNamespace(web(passing("api")), "edge") + inNamespace(service("api", "{port: 80}"), "shop"), warns, "proxy_pass", "api.shop.svc"},
 		{"Compose has no such service", composed(passing("backend")) + "  api: {image: api}\n", warns, "proxy_pass", "api"},

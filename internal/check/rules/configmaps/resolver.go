@@ -36,12 +36,13 @@ Write the full name: service.namespace.svc.cluster.local.`,
 	Bad:  resolving(clusterDNS, "api"),
 	Good: resolving(clusterDNS, "api.shop.svc.cluster.local"),
 	Nginx: func(p *rule.Pass, in *dialect.Instance) {
-		if p.Objects == nil {
+		if in.Service != nil {
 			return
 		}
 		for _, b := range backendsOf(in) {
 			// A resolver in the pod, such as dnsmasq, is there to add the search domains.
-			if !b.late || b.resolver == nil || slices.ContainsFunc(addressesOf(b.resolver), isLoopback) {
+			if !b.late || b.resolver == nil || slices.ContainsFunc(addressesOf(b.resolver), isLoopback) ||
+				p.Objects == nil && !slices.ContainsFunc(addressesOf(b.resolver), isClusterName) {
 				continue
 			}
 			if full := fullName(p, in, b.host); full != "" {
@@ -53,6 +54,9 @@ Write the full name: service.namespace.svc.cluster.local.`,
 		}
 	},
 }
+
+// isClusterName tells a config for Kubernetes, where no manifest does.
+func isClusterName(host string) bool { return strings.HasSuffix(host, ".cluster.local") }
 
 func spelt(host string) string { return strings.ReplaceAll(host, open, "…") }
 
@@ -141,12 +145,12 @@ Name the DNS server of the place where the config runs.`,
 }
 
 func unfitResolver(in *dialect.Instance, b backend) (server, why string) {
-	inside := in.Pod != nil && strings.HasSuffix(b.host, ".cluster.local") || in.Service != nil && peerNamed(in.Service, b.host) != nil
+	inside := in.Pod != nil && isClusterName(b.host) || in.Service != nil && peerNamed(in.Service, b.host) != nil
 	for _, server := range addressesOf(b.resolver) {
 		switch {
 		case in.Pod != nil && server == dockerDNS:
 			return server, "is Docker's, and does not exist in a pod"
-		case in.Service != nil && strings.HasSuffix(server, ".cluster.local"):
+		case in.Service != nil && isClusterName(server):
 			return server, "is that of Kubernetes, and does not exist in Docker"
 		case inside && slices.Contains(publicResolvers, server):
 			return server, "is a public one"

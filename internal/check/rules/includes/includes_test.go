@@ -114,6 +114,7 @@ func TestOrphanFile(t *testing.T) {
 		{"a subfolder", tree(glob, "conf.d/sites/a.conf", site, "conf.d/b.conf", "gzip on;"), "conf.d/sites/a.conf:1 warning: conf.d/*.conf"},
 		{"left out of a list", tree("include sites/b.conf;", "sites/a.conf", site, "sites/b.conf", "server { }"), "sites/a.conf:1 warning: nothing includes"},
 		{"a snippet", tree("include lib/b.conf;", "lib/a.conf", "gzip on;", "lib/b.conf", "etag off;"), "lib/a.conf:1 info: nothing includes"},
+		{"a misspelt folder", tree(glob+" include site/*;", "conf.d/b.conf", "server { }", "sites/a.conf", site), "nginx.conf:3 warning: files in sites"},
 		{"set aside", tree(glob, "conf.d/a.conf.disabled", site, "conf.d/.b.conf", site, "conf.d/templates/c.conf", site, "conf.d/d.conf.example", site), ""},
 		{"no config", tree(glob, "conf.d/README", "Put sites here.", "conf.d/users", "a:b"), ""},
 		{"a site that is off", tree("include sites-enabled/*;", "sites-enabled/b", "server { }", "sites-available/a", site), ""},

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
@@ -49,6 +51,11 @@ server { server_name blog.example; }`,
 		folders := includedFolders(cfg)
 		for _, dir := range slices.Sorted(maps.Keys(folders)) {
 			o.search(dir, folders[dir], folders)
+		}
+		for _, include := range cfg.Includes {
+			if isGlob(include) && len(include.Files) == 0 {
+				o.checkFolder(include, folders)
+			}
 		}
 	},
 }
@@ -96,6 +103,21 @@ func (o orphans) search(dir string, include syntax.Include, folders map[string]s
 			o.check(name, include)
 		case isGlob(include) && folders[dir].At == include.At:
 			o.search(name, include, folders)
+		}
+	}
+}
+
+// checkFolder reports a glob whose folder is missing, beside one of nearly that name which nothing includes.
+func (o orphans) checkFolder(include syntax.Include, folders map[string]syntax.Include) {
+	dir, ok := o.config.Files.Resolve(path.Dir(include.Path))
+	if _, err := fs.Stat(o.config.Files.FS, dir); !ok || err == nil {
+		return
+	}
+	entries, _ := fs.ReadDir(o.config.Files.FS, path.Dir(dir)) // Without that folder there is nothing to suggest.
+	for _, entry := range entries {
+		meant := path.Join(path.Dir(dir), entry.Name())
+		if _, read := folders[meant]; entry.IsDir() && !read && levenshtein.ComputeDistance(entry.Name(), path.Base(dir)) == 1 {
+			o.pass.Report(include.At, `"include %s" matches nothing, so nginx never reads the files in %s`, include.Path, meant).Fix("name that folder")
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/explore"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
@@ -53,23 +54,29 @@ type Prober struct {
 	listeners map[*model.Server][]*model.Listener
 	// steps counts the work done outside the solver, and limit is the total at which the rule must stop.
 	steps, limit int
+	// refused says that the rule has asked for steps past its limit.
+	refused bool
 }
 
 // Rule makes the Nginx function of a rule from one that wants a prober.
 func Rule(run func(*rule.Pass, *Prober)) func(*rule.Pass, *dialect.Instance) {
 	return func(pass *rule.Pass, in *dialect.Instance) {
-		With(in, func(p *Prober) { run(pass, p) })
+		With(pass, in, func(p *Prober) { run(pass, p) })
 	}
 }
 
 // With lends out the prober of an instance that is not broken, with a new budget. Calls must not nest.
-func With(in *dialect.Instance, use func(*Prober)) {
+// If the budget refuses the rule some work, the rule says so.
+func With(pass *rule.Pass, in *dialect.Instance, use func(*Prober)) {
 	m := in.Model()
 	p := model.Derived(m, func() *Prober { return newProber(m) })
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.limit = p.spent() + baseSteps + stepsPerPlace*len(p.Places)
-	use(p)
+	p.refused = false
+	if use(p); p.refused && len(p.Places) > 0 {
+		pass.Report(p.Places[0].Block.Pos, "this rule ran out of steps on this config, so it may have missed a fault").As(finding.Info)
+	}
 }
 
 func newProber(m *model.Config) *Prober {
@@ -98,7 +105,8 @@ func (p *Prober) spent() int {
 // Spend charges some steps to the rule, and reports whether its budget allows them.
 func (p *Prober) Spend(steps int) bool {
 	p.steps += steps
-	return p.spent() <= p.limit
+	p.refused = p.spent() > p.limit
+	return !p.refused
 }
 
 // Solver gives the owner of the prober's sets. Most configs never need one.

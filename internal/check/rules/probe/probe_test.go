@@ -6,10 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/strset"
+	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 func load(t testing.TB, http string) *dialect.Instance {
@@ -41,7 +44,7 @@ func TestReachesTheLastPlace(t *testing.T) {
 		{"a back-reference is not guessed at", `server { location ~ ^/(.)\1?.* { } location /a/ { } }`, "unknown"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			With(load(t, tc.http), func(p *Prober) {
+			With(nil, load(t, tc.http), func(p *Prober) {
 				a := p.Usual(p.Places[len(p.Places)-1])
 				if got := [...]string{Unknown: "unknown", Found: a.Request.URL, Never: "never"}[a.Verdict]; got != tc.want {
 					t.Errorf("got %s, want %s", got, tc.want)
@@ -52,7 +55,7 @@ func TestReachesTheLastPlace(t *testing.T) {
 }
 
 func TestReachKeepsToItsPaths(t *testing.T) {
-	With(load(t, `server { location /img { } location ~ \.\./a { } }`), func(p *Prober) {
+	With(nil, load(t, `server { location /img { } location ~ \.\./a { } }`), func(p *Prober) {
 		img := p.Places[1]
 		if a := p.Reach(img, Want{Paths: p.Space().Literals("/img../a", "/img../b")}); a.Path != "/img../b" {
 			t.Errorf("got %+v", a.Request)
@@ -61,6 +64,20 @@ func TestReachKeepsToItsPaths(t *testing.T) {
 			t.Errorf("got %+v", c)
 		}
 	})
+}
+
+func TestARuleSaysOnceThatItsBudgetIsSpent(t *testing.T) {
+	site := &target.Target{Instances: []*dialect.Instance{load(t, `server { }`)}}
+	for _, tc := range []struct{ steps, want int }{{baseSteps, 1}, {1, 0}} {
+		r := rule.Rule{ID: "a", Severity: finding.Error, Nginx: Rule(func(_ *rule.Pass, p *Prober) {
+			for range 3 {
+				p.Spend(tc.steps)
+			}
+		})}
+		if got := r.Run(rule.World{}, site); len(got) != tc.want || tc.want > 0 && got[0].Severity != finding.Info {
+			t.Errorf("%d steps: got %v", tc.steps, got)
+		}
+	}
 }
 
 func TestNeverHoldsOfEveryShortPath(t *testing.T) {
@@ -77,7 +94,7 @@ func TestNeverHoldsOfEveryShortPath(t *testing.T) {
 		if in.Broken() {
 			continue
 		}
-		With(in, func(p *Prober) {
+		With(nil, in, func(p *Prober) {
 			taken := map[*Place]string{}
 			for _, path := range paths {
 				taken[p.Locate(p.Places[0], path)] = path

@@ -38,6 +38,8 @@ func TestRegexBypassesAccess(t *testing.T) {
 
 func TestPrefixBypassesAccess(t *testing.T) {
 	hold(t, prefixBypassesAccess, []variant{
+		{"an exact guard", `location = /admin { allow 10.0.0.0/8; deny all; PASS; } location / { PASS; }`, warning},
+		{"with one below it", `location = /admin { allow 10.0.0.0/8; deny all; PASS; } location /admin/ { deny all; } location / { PASS; }`, clean},
 		{"an exact location", `location /admin/ { LOGIN; PASS; } location = /admin/export { PASS; }`, warning},
 		{"files", `location /admin { OFFICE; } location /admin/files/ { expires 1d; }`, warning},
 		{"the sign-in page is meant", `location /admin/ { LOGIN; PASS; } location /admin/login { PASS; }`, clean},
@@ -129,6 +131,7 @@ func TestSpoofing(t *testing.T) {
 	hold(t, accessByClientHeader, []variant{
 		{"a regex", `location / { if ($http_x_real_ip !~ ^10\.0\.) { return 403; } PASS; }`, warning},
 		{"geo", `geo $http_x_forwarded_for $outside { default 1; 10.0.0.0/8 0; } server { location / { if ($outside) { return 403; } PASS; } }`, warning},
+		{"the key of a limit", `limit_req_zone $http_x_forwarded_for zone=a:1m rate=1r/s; server { limit_req zone=a; }`, warning},
 		{"a ban admits no one", `location / { if ($http_x_real_ip = 10.0.0.1) { return 403; } PASS; }`, clean},
 	})
 	hold(t, spoofableForwardedHeader, []variant{

@@ -124,7 +124,7 @@ http { server { root site; location ~ /\.(?!well-known/) { deny all; } } }
 MODE=production
 `,
 	Nginx: func(pass *rule.Pass, in *dialect.Instance) {
-		probe.With(in, func(p *probe.Prober) {
+		probe.With(pass, in, func(p *probe.Prober) {
 			seen := once{}
 			for pl, m := range roots(p) {
 				if root := pl.Root.Path.At; !in.IsStock(root) && !seen[root.Pos] && (m.uri == "/" || owns(pl.Scope, root)) {
@@ -190,7 +190,7 @@ Allow only your monitoring, or listen on 127.0.0.1.`,
 	Bad:  `server { location = /status { stub_status; } }`,
 	Good: `server { location = /status { stub_status; allow 127.0.0.1; deny all; } }`,
 	Nginx: func(pass *rule.Pass, in *dialect.Instance) {
-		probe.With(in, func(p *probe.Prober) {
+		probe.With(pass, in, func(p *probe.Prober) {
 			seen := once{}
 			for _, pl := range p.Places {
 				if !isStatusPage(pl) || in.IsStock(pl.Handler) || pl.Access != nil && owns(pl.Scope, pl.Origin("allow")) {

@@ -54,6 +54,37 @@ func checkUpstream(pass *rule.Pass, t *tracer, u use, seen once) {
 			return
 		}
 	}
+	if a, ok := injectLabels(t, u); ok && seen.first(u.value.At) {
+		pass.Report(u.value.At.Pos, "the client writes each part of the host in %q, and so chooses where nginx connects to in %q", spell(u.value.At), u.place).
+			Witness(a.Request, fate(a)).Fix("map the captures to a fixed list of backends")
+	}
+}
+
+// injectLabels looks for a request that spells another host where each label is a capture, as in "$1.$2".
+func injectLabels(t *tracer, u use) (probe.Answer, bool) {
+	inputs := t.inputs(u, authority(u.value), 0)
+	inputs = slices.DeleteFunc(inputs, func(in input) bool { return in.part != decodedPath || len(in.captures) != 1 })
+	for _, host := range []string{otherHost, "www." + otherHost, otherAddress} {
+		labels := strings.Split(host, ".")
+		for first := 0; first+len(labels) <= len(inputs); first++ { // Others may be the scheme and the port.
+			paths := t.Ordinary()
+			for i, label := range labels {
+				c := inputs[first+i].captures[0]
+				taking, err := t.Space().Capturing(c.regex, c.group, t.Space().Literals(label))
+				if err != nil {
+					return probe.Answer{}, false
+				}
+				paths = paths.And(taking)
+			}
+			if target, ok := pathTo(t.Prober, u, paths); ok {
+				d := draft{target: target}.meeting(u.cond)
+				if a, ok := send(t.Prober, u.place, d, func(a *probe.Answer) bool { return a.Met(u.value.At) && isOther(a.Outcome.Backend) }); ok {
+					return a, true
+				}
+			}
+		}
+	}
+	return probe.Answer{}, false
 }
 
 var responseSplitting = &rule.Rule{
@@ -71,8 +102,10 @@ Use $request_uri, which stays encoded, and leave white space out of a capture: [
 		t, seen := newTracer(p), once{}
 		for _, pl := range p.Places {
 			for _, u := range headerValues(pl) {
-				if u.value.At != nil && !seen[u.value.At.Pos] {
-					checkSplitting(pass, t, u, seen)
+				for _, s := range splits {
+					if u.value.At != nil && !seen[u.value.At.Pos] {
+						checkSplitting(pass, t, u, s, seen)
+					}
 				}
 			}
 		}
@@ -105,25 +138,38 @@ const addedHeader = "\r\nX-Added:"
 
 var lineBreak = payload{examples: []string{"x" + addedHeader + "1"}, pattern: `^[\w./-]*\r\nX-Added:1[\w./-]*\z`, needs: '\n'}
 
-func checkSplitting(pass *rule.Pass, t *tracer, u use, seen once) {
+// A split is what a line break in a value can do.
+type split struct {
+	payload
+	// mark is what the value then holds, and harm and shows say what that does.
+	mark, harm, shows string
+}
+
+// splits has a second for the captures that take a line break but no letters, such as \W*.
+var splits = []split{
+	{lineBreak, addedHeader, "add headers to", "adds the header X-Added to"},
+	{payload{examples: []string{"\r\n\r\n"}, needs: '\n'}, "\r\n\r\n", "cut off the headers of", "cuts off the headers of"},
+}
+
+func checkSplitting(pass *rule.Pass, t *tracer, u use, s split, seen once) {
 	d, receiver := u.value.At, "the response"
 	if strings.HasPrefix(d.Name, "proxy_") {
 		receiver = "the backend's request"
 	}
-	splits := func(a *probe.Answer) bool {
+	isSplit := func(a *probe.Answer) bool {
 		values := append(slices.Collect(maps.Values(a.Outcome.ResponseHeaders)), a.Outcome.Redirect)
 		if strings.HasPrefix(d.Name, "proxy_") {
 			values = append(slices.Collect(maps.Values(a.Outcome.UpstreamHeaders)), a.Outcome.UpstreamURI)
 		}
-		return slices.ContainsFunc(values, func(v string) bool { return strings.Contains(v, addedHeader) })
+		return slices.ContainsFunc(values, func(v string) bool { return strings.Contains(v, s.mark) })
 	}
 	for _, in := range t.inputs(u, u.value.Pieces, 0) {
 		if in.part != decodedPath {
 			continue
 		}
-		if a, ok := inject(t.Prober, u, in, lineBreak, splits); ok && seen.first(d) {
-			r := pass.Report(d.Pos, "%s is decoded, so %s lets %%0D%%0A in the path add headers to %s", in.variable, d.Name, receiver).
-				Witness(a.Request, "adds the header X-Added to "+receiver).Fix("use $request_uri in place of %s", in.variable)
+		if a, ok := inject(t.Prober, u, in, s.payload, isSplit); ok && seen.first(d) {
+			r := pass.Report(d.Pos, "%s is decoded, so %s lets %%0D%%0A in the path %s %s", in.variable, d.Name, s.harm, receiver).
+				Witness(a.Request, s.shows+" "+receiver).Fix("use $request_uri in place of %s", in.variable)
 			if in.captures != nil {
 				r.Fix(`leave white space out of the group in %s, as [^/\s] does`, in.captures[0].regex)
 			}

@@ -36,6 +36,9 @@ func TestProxyTraversal(t *testing.T) {
 func TestClientChosenUpstream(t *testing.T) {
 	hold(t, clientChosenUpstream, []variant{
 		{"a capture", `location ~ ^/proxy/([^/]+)/(.*)$ { proxy_pass http://$1/$2; }`, fault},
+		{"a capture for each label", `resolver 10.0.0.2; location ~ ^/p/(https?)/(\w+)/(\w+)/ { proxy_pass $1://$2.$3; }`, fault},
+		{"and for each byte of an address", `location ~ ^/p/(\d+)-(\d+)-(\d+)-(\d+)/(\d+)$ { proxy_pass http://$1.$2.$3.$4:$5; }`, fault},
+		{"labels below a fixed domain", `resolver 10.0.0.2; location ~ ^/p/(\w+)/(\w+)/ { proxy_pass http://$1.$2.svc; }`, clean},
 		{"a whole URL", `location /p { set $to $arg_url; proxy_pass $to; }`, fault},
 		{"an open proxy", `resolver 10.0.0.2; location / { proxy_pass http://$http_host$request_uri; }`, fault},
 		{"the default of a map", `map $http_x_to $to { default $http_x_to; "" 10.0.0.1; } server { location / { proxy_pass http://$to; } }`, fault},
@@ -52,6 +55,7 @@ func TestResponseSplitting(t *testing.T) {
 		{"a server's redirect", `return 301 https://$host$document_uri;`, fault},
 		{"under a condition on the host", `server { server_name a.example www.a.example; if ($host = www.a.example) { return 301 https://a.example$uri; } }`, fault},
 		{"a loose capture", `location ~ ^/u/([^/]+)$ { return 302 /users/$1; }`, fault},
+		{"a capture with no letters", `location ~ ^/u/(\W*)$ { return 302 /users/$1; }`, fault},
 		{"a response header", `location / { add_header X-Path $uri; PASS; }`, fault},
 		{"a header for the backend", `location / { proxy_set_header X-Path $uri; PASS; }`, fault},
 		{"the backend's URI", `location / { proxy_pass http://10.0.0.1$uri; }`, fault},

@@ -17,7 +17,8 @@ var prefixBypassesAccess = &rule.Rule{
 	Severity: finding.Warning,
 	Doc: `A location for a part of a guarded one stands beside it, and so does not inherit its guard.
 
-Settings are inherited from the block around a location, never from a shorter prefix. Paths that are usually
+Settings are inherited from the block around a location, never from a shorter prefix, and an exact location
+guards nothing below it. Paths that are usually
 public, such as those for signing in or health checks, are not reported.
 
 Nest it in the guarded location, or repeat the guard. Write "allow all" or "auth_basic off" if it is meant to be open.`,
@@ -36,6 +37,7 @@ Nest it in the guarded location, or repeat the guard. Write "allow all" or "auth
 	Nginx: probe.Rule(func(pass *rule.Pass, p *probe.Prober) {
 		seen := once{}
 		for _, pl := range p.Places {
+			checkExactGuard(pass, p, pl, seen)
 			guarded := shorterPrefix(p, pl)
 			if guarded == nil || seen[pl.Block.Pos] {
 				continue
@@ -51,6 +53,26 @@ Nest it in the guarded location, or repeat the guard. Write "allow all" or "auth
 			}
 		}
 	}),
+}
+
+// checkExactGuard reports a guard on one path of a backend, where the paths below it reach that backend freely.
+func checkExactGuard(pass *rule.Pass, p *probe.Prober, pl *probe.Place, seen once) {
+	if !pl.Is(arg.LocationExact) || passOf(pl.Scope) == nil || pl.Location.Path == "/" || strings.Contains(pl.Location.Path, ".") {
+		return
+	}
+	g, ok := barrier(pl)
+	below := strings.TrimSuffix(pl.Location.Path, "/") + "/x"
+	if !ok || g.closed || !owns(pl.Scope, g.at) {
+		return
+	}
+	b := bypass{guarded: pl, open: p.Locate(pl, below)}
+	if b.open == nil || b.open.Location == nil || strings.HasPrefix(b.open.Location.Path, pl.Location.Path) {
+		return
+	}
+	if b.answer, ok = visit(p, b.open, below, g.stranger); ok && b.sameContent() && seen.first(pl.Block) {
+		pass.Report(pl.Block.Pos, "%s guards that one path, so %s reaches the same backend through %s without its %q", pl, below, b.open, g).
+			Witness(b.answer.Request, fate(b.answer)).Fix(`write "^~" in place of "="`)
+	}
 }
 
 // shorterPrefix gives the sibling of which an exact or prefix location takes a part, or nil. "/" does not count.

@@ -99,7 +99,7 @@ func namesClient(name string) bool {
 var accessByClientHeader = &rule.Rule{
 	ID:       "access-by-client-header",
 	Severity: finding.Warning,
-	Doc: `Access depends on an address that the client can write in a header.
+	Doc: `Access, or a rate limit, depends on an address that the client can write in a header.
 
 Anyone can send X-Forwarded-For or X-Real-IP. Most proxies add to what the client sent, and do not replace it.
 
@@ -116,6 +116,7 @@ Trust the header only from your proxies, with set_real_ip_from, and then use all
     location /admin/ { allow 10.0.0.7; deny all; proxy_pass http://app:8080; }
 }`,
 	Nginx: probe.Rule(func(pass *rule.Pass, p *probe.Prober) {
+		checkLimitKeys(pass, p.Model)
 		if !slices.ContainsFunc(p.Model.RequestHeaders, namesClient) {
 			return
 		}
@@ -128,6 +129,22 @@ Trust the header only from your proxies, with set_real_ip_from, and then use all
 			}
 		}
 	}),
+}
+
+// checkLimitKeys reports the limits that count by such a header.
+func checkLimitKeys(pass *rule.Pass, m *model.Config) {
+	if m.HTTP == nil || m.HTTP.Block == nil {
+		return
+	}
+	for _, d := range m.HTTP.Block.Block {
+		if d.Name != "limit_req_zone" && d.Name != "limit_conn_zone" || len(d.Args) == 0 {
+			continue
+		}
+		if in, _ := inputOf(strings.ToLower(strings.Trim(d.Args[0], "${}"))); in.part == header && namesClient(in.name) {
+			pass.Report(d.Pos, "%s counts by %s, so a client that sends another %s each time is never limited", d.Name, d.Args[0], in.name).
+				Fix("use set_real_ip_from for your proxies, and count by $binary_remote_addr")
+		}
+	}
 }
 
 // decider gives the header with the client's address that an if depends on, the directive that reads
