@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ngxproof/ngxproof/internal/credential"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 )
@@ -18,7 +19,7 @@ func (r *reading) secrets() []string {
 	var secrets []string
 	for _, at := range r.sources {
 		for _, u := range at.node.uses {
-			if v := u.value; v.secret && v.doubt == nil && !u.left && strings.TrimSpace(v.text) != "" {
+			if v := u.value; (v.secret || isSensitive(u) && credential.Judge(v.text) > credential.Dummy) && v.doubt == nil && !u.left && strings.TrimSpace(v.text) != "" {
 				secrets = append(secrets, strings.TrimSpace(v.text))
 				secrets = append(secrets, secretWords(v.text)...)
 			}

@@ -147,6 +147,7 @@ func TestSecretsAreListedAndNeverQuoted(t *testing.T) {
 		secret, open string
 	}{
 		"a variable":                {[]part{template(`server { add_header X "Bearer ${T}"; }`), env("secret T=hunter22")}, "hunter22", "Bearer"},
+		"a credential by its name":  {[]part{template("server { gzip ${API_TOKEN}; }"), env("API_TOKEN=hunter22")}, "hunter22", "gzip"},
 		"one that is cut short":     {[]part{template("server { listen a:${T}; }"), env("secret T=" + long)}, long, "listen"},
 		"one that nginx splits":     {[]part{template("server { add_header X ${T}; }"), env("secret T=first1; second2 x")}, "second2", "add_header"},
 		"one that a script derives": {[]part{template("server { gzip ${U}; }"), env("secret T=hunter22"), command("sh", "-c", `U="a$T" /docker-entrypoint.sh nginx -g 'daemon off;'`)}, "hunter22", "gzip"},

@@ -54,7 +54,7 @@ func plain(data []byte) []byte {
 func claimsContract(data []byte, named bool) bool {
 	data = plain(data)
 	says := func(key, value string) bool {
-		return regexp.MustCompile(`(?m)^[^#\n]*\b` + key + `["']?\s*:\s*["']?` + value).Match(data)
+		return regexp.MustCompile(`(?m)^[^#\n]*\b` + key + `["']?\s*:[\s\x{a0}]*["']?` + value).Match(data)
 	}
 	return says("kind", kind+`\b`) && (named || says("apiVersion", regexp.QuoteMeta(apiGroup)))
 }

@@ -39,6 +39,7 @@ func TestRoleOf(t *testing.T) {
 func TestScanGivesTheValueAndItsLine(t *testing.T) {
 	for _, tc := range []struct{ name, line, want string }{
 		{"YAML", `  password: "viaduct-41" # the database`, "viaduct-41"},
+		{"a short name", `pw: viaduct-41`, "viaduct-41"},
 		{"a connection string", `Server=db;Password=viaduct-41;Port=1`, "viaduct-41"},
 		{"a URL with no user", `redis://:viaduct-41@cache`, "viaduct-41"},
 		{"a line from Windows", "TOKEN=viaduct-41\r", "viaduct-41"},

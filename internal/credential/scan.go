@@ -114,7 +114,7 @@ func scanLine(line string) []Match {
 			found = append(found, m)
 		}
 	}
-	if !slices.ContainsFunc([]string{"pass", "pwd", "secret", "token", "key", "auth"}, func(w string) bool { return strings.Contains(lower, w) }) ||
+	if !slices.ContainsFunc([]string{"pass", "pw", "secret", "token", "key", "auth"}, func(w string) bool { return strings.Contains(lower, w) }) ||
 		strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") {
 		return found
 	}

@@ -2,8 +2,10 @@ package kube
 
 import (
 	"encoding/base64"
+	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/source"
 )
@@ -94,6 +96,18 @@ type Set struct {
 	all    []*Object
 	byKind map[string][]*Object
 	byName map[[2]string][]*Object
+	// derived holds a function for each type that [Derived] has been asked for.
+	derived sync.Map
+}
+
+// Derived gives what build makes of a set, which happens once for each type. All targets share one index
+// of each other's objects this way.
+func Derived[T any](s *Set, build func(*Set) T) T {
+	if s == nil {
+		return build(s)
+	}
+	once, _ := s.derived.LoadOrStore(reflect.TypeFor[T](), sync.OnceValue(func() T { return build(s) }))
+	return once.(func() T)()
 }
 
 // NewSet indexes objects.

@@ -30,6 +30,12 @@ const MaxFileSize = 64 << 20
 // Parse reads the objects of a stream of manifests. It opens lists, and passes over empty documents.
 func Parse(text source.Text) ([]*Object, []finding.Finding) {
 	documents, findings := Documents(text)
+	if len(documents) > 1 && strings.Contains(text.Data, "\r---") {
+		findings = append(findings, finding.Finding{
+			Rule: RuleYAML, Severity: finding.Error, Pos: documents[1].Pos, Fix: "save the file with LF or CRLF line ends",
+			Message: "the line before a --- ends in a lone carriage return, so kubectl drops the documents after it without a word",
+		})
+	}
 	var objects []*Object
 	for _, document := range documents {
 		for _, n := range unlisted(document) {

@@ -83,6 +83,8 @@ func TestParse(t *testing.T) {
 		{"the items of a typed list take its kind", "apiVersion: v1\nkind: AList\nitems:\n- metadata: {name: a}\n", "A:4"},
 		{"a kind may end in List", "apiVersion: v1\nkind: AllowList\nspec: {}\n", "AllowList:1"},
 		{"JSON objects may follow each other", `{"apiVersion": "v1", "kind": "A"}` + "\n" + `{"apiVersion": "v1", "kind": "B"}`, "A:1 B:2"},
+		{"each document may have a byte order mark", "\ufeff" + a + "---\r\n\ufeff" + b, "A:1 B:4"},
+		{"kubectl does not split at a lone carriage return", strings.ReplaceAll(a+"---\n"+b, "\n", "\r"), "A:1 B:4 invalid-yaml:error:4"},
 		{"a stray separator leaves half an object", a + "---\nspec: {}\n", "A:1 invalid-yaml:error:4"},
 		{"a missing separator is one fault", a + "spec: {a: 1}\n" + b + "spec: {a: 2}\n", "B:1 duplicate-key:error:4"},
 		{"a key with two values is an error", a + "x: 1\nx: 2\n", "A:1 duplicate-key:error:4"},

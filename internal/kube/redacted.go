@@ -1,5 +1,7 @@
 package kube
 
+import "slices"
+
 // lastApplied is the annotation in which kubectl keeps a copy of the whole object.
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -9,13 +11,20 @@ func (o *Object) Redacted(hide func(string) string) *Node {
 	secret := map[*Node]bool{}
 	if o.IsSecret() {
 		secret[o.Get("metadata", "annotations", lastApplied)] = true
-		for _, key := range []string{"data", "stringData"} {
-			values := o.Get(key)
-			secret[values] = !values.Is(Map)
+		hideValues := func(values *Node) {
+			secret[values] = !values.Is(Map) && !values.Is(Null)
 			for _, field := range values.Fields() {
 				secret[field] = true
 			}
 		}
+		// A key that is misspelt or wrongly indented still holds the values.
+		for _, field := range o.Fields() {
+			if !slices.Contains([]string{"apiVersion", "kind", "metadata", "type", "immutable"}, field.Key) {
+				hideValues(field)
+			}
+		}
+		hideValues(o.Get("metadata", "data"))
+		hideValues(o.Get("metadata", "stringData"))
 	}
 	var redacted func(n *Node) *Node
 	redacted = func(n *Node) *Node {

@@ -25,7 +25,7 @@ const maxBisected = 1 << 20
 // Decode gives the root of each document, once their aliases are known to be safe to follow. Its error
 // is a *source.Error.
 func Decode(file string, data []byte) ([]*yaml.Node, error) {
-	data = asYAML(data)
+	data = withoutInnerMarks(asYAML(data))
 	docs, err := documents(data)
 	if err != nil {
 		return nil, syntaxError(file, data, err)
@@ -66,6 +66,15 @@ func asYAML(data []byte) []byte {
 	})
 }
 
+// withoutInnerMarks drops the byte order mark of each later document, as files that were joined have
+// them. YAML and kubectl allow those, and the library takes them for text.
+func withoutInnerMarks(data []byte) []byte {
+	if !bytes.Contains(data, []byte("\n\ufeff")) {
+		return data
+	}
+	return regexp.MustCompile(`(?m)^(---.*\n)\x{feff}`).ReplaceAll(data, []byte("$1"))
+}
+
 // syntaxError gives an error of the YAML library a line and, where that is easy to miss, a cause.
 // The library names no line for some errors, and for others the one before the enclosing block.
 func syntaxError(file string, data []byte, cause error) error {
@@ -79,6 +88,12 @@ func syntaxError(file string, data []byte, cause error) error {
 	switch line := noBreakSpaceLine(data); {
 	case line > 0 && line <= pos.Line:
 		message += fmt.Sprintf(": line %d has a no-break space (U+00A0) where YAML needs a space", line)
+	case strings.HasPrefix(message, "unknown anchor"): // Its name may be the rest of a password.
+		message = "unknown anchor: define it above, or quote a value that starts with *"
+	case bytes.HasPrefix(data, []byte("```")):
+		pos.Line, message = 1, "the file starts with a Markdown code fence: remove the ``` lines"
+	case bytes.IndexByte(data[:min(len(data), 2)], 0) >= 0:
+		message = "the file is UTF-16 without a byte order mark: save it as UTF-8"
 	case strings.HasSuffix(message, "cannot start any token"):
 		message += ": indent with spaces, not tabs, and quote a value that starts with @, % or `"
 	case isEncoding(cause):

@@ -56,8 +56,8 @@ func (in instruction) flag(name string) (string, bool) {
 var minArgs = map[string]int{command.From: 1, command.Copy: 2, command.Add: 2, command.Workdir: 1, command.User: 1}
 
 func parseDockerfile(text source.Text) (*dockerfile, error) {
-	if isUnknown(text.Data) {
-		return nil, refusal(text.Locate(1, 0), "Docker cannot read this file: save it as UTF-8")
+	if err := checkSaved("Docker", text); err != nil {
+		return nil, err
 	}
 	parsed, err := parser.Parse(strings.NewReader(text.Data))
 	if err != nil {
@@ -89,6 +89,8 @@ func (d *dockerfile) add(in instruction) error {
 		return refusal(in.pos, "Docker has no instruction %q; if this line goes on from the one before, end that with a backslash", in.Value)
 	case len(in.args) < minArgs[in.name]:
 		return refusal(in.pos, "%s lacks an argument", in.Value)
+	case in.name == command.From && len(in.args) > 1 && (len(in.args) != 3 || !strings.EqualFold(in.args[1], "as")):
+		return refusal(in.pos, "FROM takes an image, or IMAGE AS NAME; a comment needs a line of its own")
 	case in.name == command.From:
 		s := &stage{index: len(d.stages), from: in}
 		if len(in.args) == 3 {

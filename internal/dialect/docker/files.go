@@ -43,6 +43,17 @@ func readFile(repo *source.Repo, name string) (string, error) {
 	return string(data), nil
 }
 
+// checkSaved refuses a Dockerfile or an env file whose encoding or line ends its tool cannot read.
+func checkSaved(tool string, text source.Text) error {
+	switch {
+	case isUnknown(text.Data):
+		return refusal(text.Locate(1, 0), "%s cannot read this file: save it as UTF-8", tool)
+	case strings.Contains(strings.TrimSpace(text.Data), "\r") && !strings.Contains(text.Data, "\n"):
+		return refusal(text.Locate(1, 0), "%s reads this file as one line, since its lines end in lone carriage returns: save it with LF or CRLF", tool)
+	}
+	return nil
+}
+
 func exists(repo *source.Repo, name string) bool {
 	_, err := repo.Lstat(name)
 	return !errors.Is(err, fs.ErrNotExist)

@@ -128,7 +128,7 @@ func survey(repo *source.Repo, spec Spec) (runs bool, parts []string) {
 	p, err := readProject(repo, spec, nil)
 	if err != nil {
 		// It is worth a report, unless it is a template or was never Compose's.
-		text, _ := readFile(repo, spec.Name)
+		text := roughText(repo, spec.Name)
 		return mentionsNginx(text) && strings.Contains(text, "services:") && !strings.Contains(text, "{{") && !strings.Contains(text, "{%"), nil
 	}
 	dir := path.Dir(spec.Files[0])
@@ -172,14 +172,20 @@ func (p *project) mayRunNginx(service *kube.Node, dir string) bool {
 }
 
 func buildsNginx(repo *source.Repo, dockerfile string) bool {
-	text, _ := readFile(repo, dockerfile)     // What cannot be read is not known to.
-	text = strings.ReplaceAll(text, mark, "") // UTF-16 is reported, not passed over.
+	text := roughText(repo, dockerfile)
 	for line := range strings.Lines(text) {
 		if !strings.HasPrefix(strings.TrimSpace(line), "#") && mentionsNginx(line) {
 			return !strings.Contains(text, "{%") && strings.Contains(strings.ToUpper(text), "FROM")
 		}
 	}
 	return false
+}
+
+// roughText gives a file to look for words in, so that one in UTF-16 or with lone carriage returns is
+// reported, not passed over.
+func roughText(repo *source.Repo, name string) string {
+	text, _ := readFile(repo, name) // What cannot be read is not known to run nginx.
+	return strings.NewReplacer(mark, "", "\r", "\n").Replace(text)
 }
 
 func mentionsNginx(text string) bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/template"
 
 	"github.com/ngxproof/ngxproof/internal/container"
+	"github.com/ngxproof/ngxproof/internal/credential"
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
@@ -124,8 +125,8 @@ func (s scope) interpolate(text string, at source.Pos) (setting, error) {
 
 // parseEnvFile reads a file of variables, which may use those of outer.
 func parseEnvFile(name, text string, outer scope) (scope, error) {
-	if isUnknown(text) {
-		return nil, refusal(source.Pos{File: name, Line: 1}, "Compose cannot read this file: save it as UTF-8")
+	if err := checkSaved("Compose", source.FileText(name, []byte(text))); err != nil {
+		return nil, err
 	}
 	lines := map[string]int{}
 	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
@@ -148,7 +149,8 @@ func parseEnvFile(name, text string, outer scope) (scope, error) {
 	}
 	s := scope{}
 	for key, value := range values {
-		s[key] = setting{value: value, pos: source.Pos{File: name, Line: lines[key]}}
+		secret := !isUnknown(value) && slices.ContainsFunc(credential.In(key, value), func(m credential.Match) bool { return m.Grade > credential.Dummy })
+		s[key] = setting{value, source.Pos{File: name, Line: lines[key]}, secret}
 	}
 	return s, nil
 }

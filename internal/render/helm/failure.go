@@ -47,6 +47,10 @@ func yamlFailure(at source.Pos, data []byte, findings []finding.Finding, err err
 	if bytes.IndexByte(data, 0) >= 0 || strings.Contains(err.Error(), "UTF-16") {
 		return fault(kube.RuleYAML, at, "Helm cannot read UTF-16: save the file as UTF-8")
 	}
+	if before, _, found := bytes.Cut(data, []byte(":\u00a0")); found {
+		at.Line = 1 + bytes.Count(before, []byte("\n"))
+		return fault(kube.RuleYAML, at, "this line has a no-break space (U+00A0) where YAML needs a space")
+	}
 	return fault(job.RuleFailed, at, "Helm cannot read this file: %v", err)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/render/job"
@@ -201,6 +202,7 @@ func TestFailures(t *testing.T) {
 		{name: "a value of the wrong type", chart: schema + `{"properties": {"size": {"type": "integer"}}}` + "\n" + prod("a: 1\nsize: big") + used, want: "error values-schema prod.yaml:2"},
 		{name: "a key that the schema forbids", chart: schema + `{"additionalProperties": false}` + "\n" + prod("a: 1") + used, want: "error values-schema prod.yaml:1"},
 		{name: "a secret that fails a pattern", chart: schema + `{"properties": {"token": {"pattern": "^x"}}}` + "\n" + prod("token: hunter2") + used, want: "error values-schema prod.yaml:1"},
+		{name: "one under a short key", chart: schema + `{"properties": {"pw": {"pattern": "^x"}}}` + "\n" + prod("pw: hunter2") + used, want: "error values-schema prod.yaml:1"},
 		{name: "a value that the defaults lack", chart: schema + `{"required": ["host"]}` + "\n" + used, want: "warning values-schema values.schema.json:1"},
 		{name: "a schema that is not JSON", chart: schema + "{\n\"a\": 1,\n}\n" + used, want: "error values-schema values.schema.json:3"},
 		{name: "a schema elsewhere is not read", chart: schema + `{"$ref": "file:///other.json"}` + "\n" + used},
@@ -271,6 +273,14 @@ type: object
 -- ct.yaml --
 remote: origin
 `))
+	for name, data := range map[string]string{
+		"env/latin.yaml":    "replicas: 2 # caf\xe9\n",
+		"values-tpl.yaml":   "a: '{{ .Release.Name }}'\nb:\n\tc: 1\n",
+		"values-web.yaml":   "replicas:\u00a02\n",
+		"values-large.yaml": "replicas: 2\n" + strings.Repeat("#", maxValuesSize),
+	} {
+		files[name], want = &fstest.MapFile{Data: []byte(data)}, append(want, name)
+	}
 	want = slices.Sorted(slices.Values(append(want, "values-broken.yaml")))
 	if got := ValuesFiles(source.NewRepo(files, "."), "."); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

@@ -142,11 +142,18 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 	agree(t, onDisk(t, files), specOf(files), result)
 }
 
-func TestValuesInUTF16AreRefusedByName(t *testing.T) {
-	files := tree(configMap("x: z"))
-	files["prod.yaml"] = &fstest.MapFile{Data: []byte("\xff\xfea\x00:\x00 \x001\x00\r\x00\n\x00")}
-	if result := render(t, files); summary(result.Findings) != "error invalid-yaml prod.yaml:1" || !strings.Contains(result.Failed.Reason, "UTF-16") {
-		t.Errorf("got %+v", result)
+func TestAFileThatIsSavedWronglyIsRefusedByName(t *testing.T) {
+	const wide = "\xff\xfea\x00:\x00 \x001\x00\r\x00\n\x00"
+	for _, c := range []struct{ file, data, want, cause string }{
+		{"prod.yaml", wide, "error invalid-yaml prod.yaml:1", "UTF-16"},
+		{"prod.yaml", "# a\na:\u00a01\n", "error invalid-yaml prod.yaml:2", "no-break space"},
+		{"templates/_a.tpl", wide, "error render-failed templates/_a.tpl:1", "UTF-16"},
+	} {
+		files := tree(configMap("x: z"))
+		files[c.file] = &fstest.MapFile{Data: []byte(c.data)}
+		if result := render(t, files); summary(result.Findings) != c.want || !strings.Contains(result.Failed.Reason, c.cause) {
+			t.Errorf("%s with %q: got %+v", c.file, c.data, result)
+		}
 	}
 }
 

@@ -92,6 +92,8 @@ func (r *run) assemble(files []*archive.BufferedFile, h *home, depth int) (*char
 		if below, ok := strings.CutPrefix(f.Name, "charts/"); ok && path.Ext(f.Name) != ".prov" {
 			name, rest, _ := strings.Cut(below, "/")
 			subcharts[name] = append(subcharts[name], &archive.BufferedFile{Name: rest, Data: f.Data})
+		} else if h.standing != gotpl.Packaged && isWideTemplate(f) {
+			return nil, fault(job.RuleFailed, source.Pos{File: path.Join(h.dir, f.Name), Line: 1}, "Helm cannot read a template in UTF-16: save the file as UTF-8")
 		} else {
 			own = append(own, f)
 		}
@@ -118,6 +120,11 @@ func (r *run) assemble(files []*archive.BufferedFile, h *home, depth int) (*char
 		}
 	}
 	return c, nil
+}
+
+// isWideTemplate recognises a template in UTF-16, in which Helm finds no action and no YAML.
+func isWideTemplate(f *archive.BufferedFile) bool {
+	return strings.HasPrefix(f.Name, "templates/") && isManifest(f.Name) && bytes.IndexByte(f.Data[:min(len(f.Data), 4)], 0) >= 0
 }
 
 // survey reads the positions in a chart's own YAML files.

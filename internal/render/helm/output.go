@@ -139,7 +139,7 @@ func (e *execution) explainYAML(o *output, d *document, findings []finding.Findi
 		return nil
 	}
 	f, line := &failure{findings[0]}, d.line(findings[0].Line)
-	f.Pos, f.Message = line.At, "the output of "+path.Base(o.file.Name)+" is "+f.Message
+	f.Pos, f.Message = line.At, "the output of "+path.Base(o.file.Name)+" is not valid YAML: "+strings.TrimPrefix(f.Message, "not valid YAML: ")
 	near := findings[0].Line
 	for near > 0 && causes[near] == nil && (findings[0].Line-near < 2 || d.line(near).Via != nil) {
 		near--

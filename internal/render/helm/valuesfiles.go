@@ -1,7 +1,9 @@
 package helm
 
 import (
+	"bytes"
 	"cmp"
+	"io"
 	"io/fs"
 	"path"
 	"regexp"
@@ -16,7 +18,7 @@ import (
 const (
 	// maxValuesDepth reaches environments/prod/eu/values.yaml.
 	maxValuesDepth = 3
-	// maxValuesSize is several times the largest public values file.
+	// maxValuesSize is how much of a candidate is parsed: several times the largest public values file.
 	maxValuesSize = 2 << 20
 )
 
@@ -78,20 +80,43 @@ func yamlFiles(repo *source.Repo, dir, folder string) (names []string) {
 	return names
 }
 
-// readMap gives the first document of a file. One that is not YAML gives an empty map, so that a values
-// file is still rendered and its fault reported, unless it is a template of one.
+// readMap gives the first document of a file. Of one that is very large or not YAML it gives the keys that
+// start its lines, so that a values file is still rendered and its fault reported.
 func readMap(repo *source.Repo, name string) *kube.Node {
-	if info, err := fs.Stat(repo, name); err != nil || info.Size() > maxValuesSize {
+	f, err := repo.Open(name)
+	if err != nil {
 		return nil
 	}
-	data, _ := fs.ReadFile(repo, name) // What cannot be read is empty.
-	documents, findings := kube.Documents(source.FileText(name, data))
-	if len(documents) > 0 {
+	defer f.Close()
+	data, _ := io.ReadAll(io.LimitReader(f, maxValuesSize)) // What cannot be read is empty.
+	if len(data) == maxValuesSize {
+		return outline(string(data))
+	}
+	switch documents, findings := kube.Documents(source.FileText(name, data)); {
+	case len(documents) > 0 && documents[0].Is(kube.String) && bytes.Contains(data, []byte(":\u00a0")):
+		return outline(string(data))
+	case len(documents) > 0:
 		return documents[0]
-	} else if len(findings) > 0 && !regexp.MustCompile(`\{\{|\{%|\$ANSIBLE_VAULT|GITCRYPT`).Match(data) {
-		return &kube.Node{Type: kube.Map}
+	case len(findings) > 0 && !isUnfinished(string(data), findings[0].Line):
+		return outline(string(data))
 	}
 	return nil
+}
+
+func outline(text string) *kube.Node {
+	root := &kube.Node{Type: kube.Map}
+	for _, match := range regexp.MustCompile(`(?m)^\x{feff}?([\w-]+):(.*)`).FindAllStringSubmatch(text, -1) {
+		root.Children = append(root.Children, &kube.Node{Key: match[1], Type: kube.String, Value: match[2]})
+	}
+	return root
+}
+
+// isUnfinished reports whether a file that fails at a line is encrypted, or a template of values. A tag in
+// quotes on another line is only text for tpl.
+func isUnfinished(text string, line int) bool {
+	lines := strings.Split(text, "\n")
+	return regexp.MustCompile(`(?m)^[^"'#\n]*\{[{%]|\$ANSIBLE_VAULT|GITCRYPT`).MatchString(text) ||
+		strings.Contains(lines[min(max(line, 1), len(lines))-1], "{{")
 }
 
 // isValues tells values from manifests, helm-unittest suites, files that SOPS has encrypted, and schemas.

@@ -192,6 +192,11 @@ func (l *layer) documents(written string, at source.Pos) ([]*kube.Node, error) {
 	if err == nil {
 		l.parsed[written] = documents
 	}
+	if len(documents) > 1 && strings.ContainsAny(text.Data, "\r\x00") && !strings.Contains(text.Data, "\n---") && l.isLocal() {
+		l.remark(kube.RuleYAML, finding.Error, documents[1].Pos,
+			"Kustomize reads only the first document of a file in UTF-16 or with lone carriage returns, and drops the rest without a word",
+			"save the file as UTF-8, with LF or CRLF line ends")
+	}
 	return documents, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"sigs.k8s.io/kustomize/api/kv"
@@ -176,17 +177,35 @@ func (l *layer) envKeys(written string, at source.Pos) (keys []*kube.Node, _ err
 		if !utf8.ValidString(line) {
 			return nil, refuse(at, "save the file as UTF-8", "this line of %s is not UTF-8", written)
 		}
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimLeftFunc(strings.TrimSuffix(line, "\r"), unicode.IsSpace)
+		if strings.Contains(strings.TrimSpace(line), "\r") && l.isLocal() {
+			l.remark(RuleQuotedEnv, finding.Warning, at,
+				"Kustomize does not end a line at a lone carriage return, so the variables after it are not set", "save the file with LF or CRLF line ends")
+		}
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		key, value, _ := strings.Cut(line, "=")
 		keys = append(keys, &kube.Node{Key: key, Type: kube.String, Pos: at})
-		if len(value) > 1 && strings.ContainsAny(value[:1], `"'`) && value[0] == value[len(value)-1] && l.isLocal() {
+		if kept, where := keptInValue(value); kept != "" && l.isLocal() {
 			l.remark(RuleQuotedEnv, finding.Warning, at,
-				fmt.Sprintf("Kustomize keeps the quotes around the value of %q, so the container gets them as part of it", key), "remove the quotes")
+				fmt.Sprintf("Kustomize keeps the %s %s the value of %q, so the container gets that as part of it", kept, where, key), "remove the "+kept)
 		}
 	}
 	return keys, nil
+}
+
+// keptInValue names what a shell and Compose would take off a value of an env file, and where it stands.
+func keptInValue(value string) (what, where string) {
+	switch bare := strings.TrimRight(value, " \t"); {
+	case len(bare) > 1 && strings.ContainsAny(bare[:1], `"'`) && bare[0] == bare[len(bare)-1]:
+		return "quotes", "around"
+	case strings.Contains(value, " # "):
+		return "comment", "after"
+	case bare != value:
+		return "spaces", "after"
+	}
+	return "", ""
 }
 
 // skeleton gives the places of a generated object's fields, in the shape of that object.

@@ -101,7 +101,10 @@ patches:
 
 		"a manifest among others in a folder": "-- kustomization.yaml --\nresources: [app/web.yaml] # warning unlisted-manifest ServiceAccount\n" +
 			strings.ReplaceAll(web+account, "-- ", "-- app/"),
-		"a manifest that a comment names": onWeb("\n# - account.yaml") + account,
+		"a comment after a variable":           withEnv + "A=1 # warning quoted-env-value comment\n",
+		"variables with lone carriage returns": withEnv + "#a\rA=1 # warning quoted-env-value carriage\n",
+		"variables from Windows":               withEnv + "\ufeffA=1\r\n\r\nB=#fff\r\n",
+		"a manifest that a comment names":      onWeb("\n# - account.yaml") + account,
 		"files that are not for a cluster": onWeb("") + strings.Replace(account, "account", "account.example", 1) +
 			"-- skaffold.yaml --\n{apiVersion: skaffold/v4beta1, kind: Config, metadata: {name: a}}\n-- settings.json --\n{}\n",
 	} {

@@ -95,11 +95,11 @@ configMapGenerator:
 var quotedEnv = &rule.Rule{
 	ID:       kustomize.RuleQuotedEnv,
 	Severity: finding.Warning,
-	Doc: `A value in a generator's env file is in quotes, which become part of it.
+	Doc: `A value in a generator's env file has quotes, a comment or final spaces, which become part of it.
 
 A shell and Compose remove them. Kustomize does not.
 
-Remove the quotes.`,
+Remove them, and give a comment a line of its own.`,
 	Bad:  withEnv + `LISTEN_PORT="8080"` + "\n",
 	Good: withEnv + "LISTEN_PORT=8080\n",
 }

@@ -16,10 +16,10 @@ import (
 )
 
 // A scene is a target among the others, with the indexes that its rules need. Each is built when it is
-// first used, and those of the other targets only for what the target itself lacks.
+// first used.
 type scene struct {
 	*rule.Pass
-	pods, otherPods func() *index
+	pods func() *index
 	// folders has those that the target's objects come from.
 	folders func() map[string]bool
 	// routes has the ports of Services that Ingresses and routes lead to.
@@ -34,23 +34,38 @@ func inScene(run func(*scene)) func(*rule.Pass) {
 		s := &scene{Pass: p}
 		s.folders = sync.OnceValue(func() map[string]bool { return foldersOf(p.Objects) })
 		s.pods = sync.OnceValue(func() *index { return indexPods(p.Objects) })
-		s.otherPods = sync.OnceValue(func() *index { return indexPods(kube.NewSet(s.others(p.Known.All()))) })
 		s.routes = sync.OnceValue(func() []backend { return backendsOf(p.Objects) })
 		s.incomplete = sync.OnceValue(func() bool { return len(p.Gaps) > 0 || slices.ContainsFunc(p.Objects.All(), mayCreateObjects) })
 		run(s)
 	}
 }
 
-// others gives those of some known objects that are deployed beside this target's. One is not if this
-// target has one of its name, or one from its folder: it is from another overlay of the same base, or
-// from the same chart with other values.
+// isOther reports whether a known object is deployed beside this target's. It is not if this target has
+// one of its name, or one from its folder: it is from another overlay of the same base, or from the same
+// chart with other values.
+func (s *scene) isOther(o *kube.Object) bool {
+	return s.Objects.Find(o.Kind(), o.Namespace(), o.Name()) == nil && !s.folders()[folderOf(o)]
+}
+
 func (s *scene) others(known []*kube.Object) (all []*kube.Object) {
 	for _, o := range known {
-		if s.Objects.Find(o.Kind(), o.Namespace(), o.Name()) == nil && !s.folders()[folderOf(o)] {
+		if s.isOther(o) {
 			all = append(all, o)
 		}
 	}
 	return all
+}
+
+// knownIndexes hold the pods and the Services of all targets.
+type knownIndexes struct{ pods, services *index }
+
+func (s *scene) known() knownIndexes {
+	return kube.Derived(s.Known, func(set *kube.Set) knownIndexes { return knownIndexes{indexPods(set), indexServices(set)} })
+}
+
+// selectedElsewhere gives what a selector picks in one of the known indexes, among the other targets.
+func (s *scene) selectedElsewhere(known *index, selector kube.Selector, namespace string) []bearer {
+	return slices.DeleteFunc(known.selected(selector, namespace), func(b bearer) bool { return !s.isOther(b.owner) })
 }
 
 func folderOf(o *kube.Object) string { return path.Dir(o.Nearest("kind").File) }
@@ -87,7 +102,7 @@ func (s *scene) selected(selector kube.Selector, namespace string) []bearer {
 	if own := s.pods().selected(selector, namespace); len(own) > 0 {
 		return own
 	}
-	return s.otherPods().selected(selector, namespace)
+	return s.selectedElsewhere(s.known().pods, selector, namespace)
 }
 
 // together reports whether an object is sure to be deployed beside one of this target.

@@ -32,9 +32,10 @@ type query struct {
 	selector kube.Selector
 	// namespace is where it looks, and empty for anywhere.
 	namespace string
-	// among and elsewhere hold what this target and the others offer, and noun says what that is.
-	among, elsewhere func() *index
-	noun, harm       string
+	// among and known hold what this target and all targets offer, and noun says what that is.
+	among      func() *index
+	known      *index
+	noun, harm string
 }
 
 func checkSelectors(s *scene) {
@@ -49,7 +50,7 @@ func checkSelectors(s *scene) {
 		for _, b := range found {
 			taken[q.by.Kind()][b.owner] = true
 		}
-		return len(found) > 0 || len(q.elsewhere().selected(q.selector, q.namespace)) > 0
+		return len(found) > 0 || len(s.selectedElsewhere(q.known, q.selector, q.namespace)) > 0
 	})
 	for _, q := range queries {
 		if !s.reportNamespace(q) {
@@ -63,7 +64,7 @@ func (s *scene) queries() (all []query) {
 		node := o.Get("spec", key)
 		return query{
 			by: o, node: node, selector: decidable(kube.SelectorOf(node)), namespace: o.Namespace(),
-			among: s.pods, elsewhere: s.otherPods, noun: "pod", harm: harm,
+			among: s.pods, known: s.known().pods, noun: "pod", harm: harm,
 		}
 	}
 	for _, o := range ofKind(s.Objects, "", "Service") {
@@ -80,11 +81,10 @@ func (s *scene) queries() (all []query) {
 		all = append(all, ask(o, "podSelector", "it neither allows nor denies anything"))
 	}
 	services := sync.OnceValue(func() *index { return indexServices(s.Objects) })
-	otherServices := sync.OnceValue(func() *index { return indexServices(kube.NewSet(s.others(s.Known.OfKind("Service")))) })
 	for _, o := range slices.Concat(s.Objects.OfKind("PodMonitor"), s.Objects.OfKind("ServiceMonitor")) {
 		q := ask(o, "selector", "nothing is scraped")
 		if q.namespace = monitoredNamespace(o); o.Kind() == "ServiceMonitor" {
-			q.among, q.elsewhere, q.noun = services, otherServices, "Service"
+			q.among, q.known, q.noun = services, s.known().services, "Service"
 		}
 		all = append(all, q)
 	}
@@ -135,7 +135,9 @@ func (s *scene) strayOf(a, b *kube.Object) *kube.Object {
 func (s *scene) reportUnmatched(q query, taken map[*kube.Object]bool) {
 	candidates := q.among().in(q.namespace)
 	if len(q.among().all) == 0 { // A folder of Services beside a folder of workloads.
-		candidates = slices.DeleteFunc(slices.Clone(first(q.elsewhere().in(q.namespace))), func(b bearer) bool { return stem(b.owner.Name()) != stem(q.by.Name()) })
+		candidates = slices.DeleteFunc(slices.Clone(first(q.known.in(q.namespace))), func(b bearer) bool {
+			return stem(b.owner.Name()) != stem(q.by.Name()) || !s.isOther(b.owner)
+		})
 	}
 	var best guess
 	for _, b := range first(candidates) {

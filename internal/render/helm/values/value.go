@@ -11,6 +11,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 
+	"github.com/ngxproof/ngxproof/internal/credential"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
@@ -213,7 +214,11 @@ var secretKey = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)pass|pwd|secret|token|credential|private|salt|dsn|key$|^pin$|^auth$`)
 })
 
-// Sensitive reports whether the value's key, or one above it, says that it may be a secret.
+// Sensitive reports whether the value looks like a secret, or its key or one above it says that it may be one.
 func (v *Value) Sensitive() bool {
-	return v != nil && (secretKey().MatchString(v.Key) || v.Parent.Sensitive())
+	if v == nil {
+		return false
+	}
+	text, _ := v.Data.(string)
+	return secretKey().MatchString(v.Key) || credential.RoleOf(v.Key) == credential.Private || credential.Judge(text) == credential.Random || v.Parent.Sensitive()
 }
