@@ -274,7 +274,7 @@ type: object
 remote: origin
 `))
 	for name, data := range map[string]string{
-		"env/latin.yaml":    "replicas: 2 # caf\xe9\n",
+		"env/latin.yaml":    "replicas: '{{ 2 }}' # caf\xe9\n",
 		"values-tpl.yaml":   "a: '{{ .Release.Name }}'\nb:\n\tc: 1\n",
 		"values-web.yaml":   "replicas:\u00a02\n",
 		"values-large.yaml": "replicas: 2\n" + strings.Repeat("#", maxValuesSize),

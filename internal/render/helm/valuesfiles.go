@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/source"
@@ -116,7 +117,7 @@ func outline(text string) *kube.Node {
 func isUnfinished(text string, line int) bool {
 	lines := strings.Split(text, "\n")
 	return regexp.MustCompile(`(?m)^[^"'#\n]*\{[{%]|\$ANSIBLE_VAULT|GITCRYPT`).MatchString(text) ||
-		strings.Contains(lines[min(max(line, 1), len(lines))-1], "{{")
+		utf8.ValidString(text) && strings.Contains(lines[min(max(line, 1), len(lines))-1], "{{")
 }
 
 // isValues tells values from manifests, helm-unittest suites, files that SOPS has encrypted, and schemas.
