@@ -15,6 +15,17 @@ type Object struct {
 	*Node
 	// DefaultNamespace is where it goes if it names no namespace, where that is known.
 	DefaultNamespace string
+	// Fills are the values of a chart that may be to blame for a fault in the lines that print them.
+	Fills []Fill
+	// Checksum is the SHA-256, in hex, of all that its template printed. It is empty outside a chart.
+	Checksum string
+}
+
+// A Fill is a value that a line of a template printed.
+type Fill struct {
+	Text string
+	// At is the line of the template, and From that of the values file.
+	At, From source.Pos
 }
 
 // APIVersion gives the group and version, as in "apps/v1".

@@ -262,3 +262,28 @@ func TestAReportHoldsNoValueOfASecret(t *testing.T) {
 		t.Errorf("got %s, %v", text, err)
 	}
 }
+
+func TestWhatTheConfigDoesNotShowIsUnknown(t *testing.T) {
+	serving := func(volume string) string {
+		return with(shop, "listen 8080;", "listen 8080; root /srv;", "volumeMounts: [", "volumeMounts: [{name: html, mountPath: /srv}, ", "volumes: [", "volumes: [{name: html, "+volume+"}, ")
+	}
+	pages := serving("configMap: {name: html}") + extra("v1", "ConfigMap", "html", "data: {index.html: Open}")
+	claim := serving("persistentVolumeClaim: {claimName: blue}")
+	filled := with(serving("emptyDir: {}"), "      containers:\n", "      initContainers: [{name: fill, image: 'site:1', volumeMounts: [{name: html, mountPath: /out}]}]\n      containers:\n")
+	readOnly := with(shop, "resources:", "securityContext: {readOnlyRootFilesystem: true}\n          resources:")
+	for name, sides := range map[string][2]string{
+		"a page":                 {pages, with(pages, "Open", "Closed")},
+		"a claim":                {claim, with(claim, "blue", "green")},
+		"what fills a volume":    {filled, with(filled, "site:1", "site:2")},
+		"a hook":                 {shop, with(shop, "resources:", "lifecycle: {postStart: {exec: {command: [touch, /srv/a]}}}\n          resources:")},
+		"nginx no longer starts": {shop, readOnly},
+		"nginx starts again":     {readOnly, shop},
+	} {
+		if r := run(t, sides[0], sides[1], Options{}); r.Verdict != Undecided {
+			t.Errorf("%s: the verdict is %s", name, r.Verdict)
+		}
+	}
+	if r := run(t, pages, with(pages, "Open", "Closed"), Options{OnlyRouting: true}); r.Verdict != Equivalent {
+		t.Errorf("a page changes the routing: %+v", r.Unknown)
+	}
+}

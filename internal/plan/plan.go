@@ -142,6 +142,11 @@ func Run(ctx context.Context, before, after *project.Project, opts Options) (*Re
 }
 
 func compareTraffic(ctx context.Context, pairs []*pair, opts Options) error {
+	for _, p := range pairs {
+		if !opts.OnlyRouting {
+			p.doubtServed()
+		}
+	}
 	compared := distinct(pairs)
 	if err := each(ctx, compared, func(ctx context.Context, p *pair) error { return p.compare(ctx, opts) }); err != nil {
 		return err

@@ -73,6 +73,8 @@ func (s *sifter) podField(c *diff.Change, pod *kube.Pod, f diff.Field) string {
 		}
 	case inner.In("spec.hostNetwork", "spec.hostAliases", "spec.dnsPolicy", "spec.dnsConfig") && serves():
 		return "the network of a pod is not modelled"
+	case inner.In("spec.containers.lifecycle") && s.hasInstance(pod) && (inner.In("spec.containers.lifecycle.postStart") || cmp.Or(f.After.Get("postStart"), f.Before.Get("postStart")) != nil):
+		return "what a postStart hook does is not modelled"
 	case s.configuresProxy(pod, inner) || s.configuresProxy(old, inner):
 		return "the proxy that it runs is not modelled"
 	}

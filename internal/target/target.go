@@ -6,12 +6,14 @@ package target
 import (
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/render/job"
+	"github.com/ngxproof/ngxproof/internal/source"
 )
 
 // A Kind says what a target's source is.
@@ -66,10 +68,40 @@ func (t *Target) AllFindings() []finding.Finding {
 			all = append(all, f)
 		}
 	}
+	t.Blame(all[len(t.Findings):])
 	for i := range all {
 		all[i].Target = t.Name
 	}
 	return finding.Sort(all)
+}
+
+// Blame moves each finding that is about a value of a chart from the template to the line that sets it.
+func (t *Target) Blame(findings []finding.Finding) {
+	if len(findings) == 0 || t.Kind != Helm {
+		return
+	}
+	lineOf := func(at source.Pos) source.Pos { return source.Pos{File: at.File, Line: at.Line} }
+	fills := map[source.Pos][]kube.Fill{}
+	for _, o := range t.Objects.All() {
+		for _, fill := range o.Fills {
+			fills[lineOf(fill.At)] = append(fills[lineOf(fill.At)], fill)
+		}
+	}
+	for i, f := range findings {
+		for _, fill := range fills[lineOf(f.Pos)] {
+			if singlesOut(f.Message, fill.Text) {
+				findings[i].Pos = fill.From
+			}
+		}
+	}
+}
+
+// singlesOut reports whether a message has a value by itself: in quotes, as a tag or a port, or as a number.
+func singlesOut(message, value string) bool {
+	if _, err := strconv.Atoi(value); err == nil && slices.Contains(strings.Fields(strings.NewReplacer(", ", " ", ": ", " ").Replace(message)), value) {
+		return true
+	}
+	return value != "" && (strings.Contains(message, `"`+value+`"`) || strings.Contains(message, ":"+value+`"`))
 }
 
 // Match reports whether a glob is a name or matches it. A name is no path, so a star crosses slashes.

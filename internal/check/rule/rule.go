@@ -100,6 +100,7 @@ func (p *Pass) findings() []finding.Finding {
 	for _, r := range p.reports {
 		all = append(all, r.finding)
 	}
+	p.Blame(all)
 	return all
 }
 

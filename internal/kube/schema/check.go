@@ -229,7 +229,11 @@ func refuseRepeats(w *walk, items []*field, key string, identity func(*field) st
 	seen := map[string]*field{}
 	for _, item := range items {
 		if id := identity(item); seen[id] != nil {
-			w.refuse(item.get(key), "is also used at %s", seen[id].get(key).at())
+			first, second := seen[id].get(key), item.get(key)
+			if home := w.object.Pos.File; second.at().File == home && first.at().File != home {
+				first, second = second, first // A patch puts what it adds in front.
+			}
+			w.refuse(second, "is also used at %s", first.at())
 		} else if id != "" {
 			seen[id] = item
 		}

@@ -39,7 +39,7 @@ func (r *run) judgeDependencies(c *chart.Chart) {
 			r.report(RuleStale, lockFails, at, fix, "the dependency %s asks for version %q, but Chart.lock has %s, so helm dependency build fails", d.Name, d.Version, entry.Version)
 		case entry != nil && sub != nil && isRemote(d) && !chartutil.IsCompatibleRange(entry.Version, sub.Metadata.Version):
 			r.report(RuleStale, finding.Warning, at, "run helm dependency build", "Chart.lock has %s %s, but charts/ holds %s, and that is what Helm deploys", d.Name, entry.Version, sub.Metadata.Version)
-		case entry == nil && sub == nil && isRemote(d) && !(fetch.Ref{Version: d.Version}).Exact():
+		case entry == nil && isRemote(d) && !(fetch.Ref{Version: d.Version}).Exact():
 			r.report(RuleUnpinned, finding.Warning, at, "give one exact version, or commit Chart.lock",
 				"the dependency %s has the version range %q and there is no Chart.lock, so each build takes the newest release, unreviewed", d.Name, d.Version)
 		}

@@ -1,6 +1,8 @@
 package helm
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -96,6 +98,7 @@ func (d *document) line(number int) trace.Line { return d.lines[max(min(number, 
 func (e *execution) readObjects(outputs []*output, tracer *trace.Tracer) error {
 	var broken error
 	for _, o := range outputs {
+		checksum := fmt.Sprintf("%x", sha256.Sum256([]byte(o.text)))
 		for _, d := range o.documents {
 			if e.lacksDependency(d) {
 				return e.incomplete()
@@ -114,7 +117,7 @@ func (e *execution) readObjects(outputs []*output, tracer *trace.Tracer) error {
 			}
 			origins := d.origins()
 			for _, object := range d.objects {
-				object.DefaultNamespace = e.spec.Namespace
+				object.DefaultNamespace, object.Checksum = e.spec.Namespace, checksum
 				e.judgeObject(d, object)
 				d.place(object, origins, tracer)
 			}

@@ -52,6 +52,7 @@ func (e *execution) judgeLanding(l landing) {
 		if e.shown[v] = true; v.Layer != nil && l.field.Type != kube.List {
 			e.judgeSpelling(l, v)
 			e.judgeSnippet(l, v)
+			l.noteFill(v)
 		}
 	}
 	for _, note := range l.Notes {
@@ -66,6 +67,23 @@ func (e *execution) judgeLanding(l landing) {
 				"%s is a list or a map, so %s gets it in Go's notation, as in [a b] or map[a:b]", note.Value.Path(), l)
 		}
 	}
+}
+
+// noteFill keeps a value that overrides the chart's own, or names an image. Of any other default it is
+// as likely that the template prints the wrong one.
+func (l landing) noteFill(v *values.Value) {
+	chosen := v.Layer.Kind != values.Defaults || l.field.Key == "image"
+	if chosen && v.At().File != "" && len(v.Children) == 0 && !l.FromValue() && !l.object.IsSecret() {
+		l.object.Fills = append(l.object.Fills, kube.Fill{Text: v.Printed(), At: l.At, From: v.At()})
+	}
+}
+
+// warnIfOverridden raises a note on what a chart allows to a warning once a values file makes use of it.
+func warnIfOverridden(v *values.Value) finding.Severity {
+	if v != nil && v.Layer != nil && v.Layer.Kind != values.Defaults {
+		return finding.Warning
+	}
+	return finding.Info
 }
 
 // isList reports whether text is a list with one item, which Go prints as YAML or JSON might.
@@ -101,7 +119,7 @@ func (e *execution) lacksDependency(d *document) bool {
 // judgeSnippet reports a value that holds nginx directives, and is printed as it is.
 func (e *execution) judgeSnippet(l landing, v *values.Value) {
 	if l.FromValue() && v.At().File != "" && isDirective(l.Text) {
-		e.reportOnce(RuleSnippet, finding.Info, v.At(), "keep the directives in the template, and let values choose and fill them",
+		e.reportOnce(RuleSnippet, warnIfOverridden(v), v.At(), "keep the directives in the template, and let values choose and fill them",
 			"%s holds raw nginx config, so whoever sets values can add any directive, and no schema checks it", v.Path())
 	}
 }

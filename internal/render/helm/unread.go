@@ -25,8 +25,13 @@ func (e *execution) judgeTemplates() {
 		e.report(RuleLookup, finding.Warning, call.At, "pass the value in, or refer to an existing Secret by name",
 			"lookup finds nothing under helm template and Argo CD, so what is reviewed here is not what helm install deploys")
 	}
+	byPath := map[string]*values.Value{}
+	if len(use.Tpls) > 0 {
+		e.values.Walk(func(v *values.Value) { byPath[v.Path()] = v })
+		delete(byPath, "") // That is also the path of a value that is not known.
+	}
 	for _, call := range use.Tpls {
-		e.report(RuleTpl, finding.Info, call.At, "print the value as it is, unless it must hold template code",
+		e.report(RuleTpl, warnIfOverridden(byPath[call.Value.Path()]), call.At, "print the value as it is, unless it must hold template code",
 			"tpl runs %s as a template, so whoever sets it can read every value, and the cluster through lookup", cmp.Or(call.Value.Path(), "a value"))
 	}
 	for _, l := range e.layers {

@@ -108,7 +108,7 @@ func rolloutFix(kind target.Kind, store *kube.Object) string {
 var serviceLosesPods = &rule.Rule{
 	ID:       "service-loses-pods",
 	Severity: finding.Warning,
-	Doc: `A Service's new selector matches none of the pods that are running.
+	Doc: `A Service's new selector matches none of the running pods, or its workload is scaled to zero.
 
 The Service changes at once, and the pods only as they roll out. Until a new one is ready it has no endpoints.
 
@@ -129,7 +129,26 @@ Release the new label on the pods first, and the selector in a later change.`,
 					c.After.ID(), unmet, pod.Owner.ID()).In(c.After).Fix("release the label on the pods first, and then the selector")
 			}
 		}
-	}),
+	}, change.scaledToZero),
+}
+
+// scaledToZero reports a workload that gives up its last pod while a Service has no others.
+func (p change) scaledToZero() {
+	live := sync.OnceValue(func() []*kube.Pod {
+		return slices.DeleteFunc(slices.Clone(p.Objects.Pods()), func(pod *kube.Pod) bool { return pod.Owner.Get("spec", "replicas").String() == "0" })
+	})
+	for c := range p.updated() {
+		fields, pod := c.Under("spec.replicas"), kube.PodOf(c.After)
+		if fields == nil || pod == nil || fields[0].After.String() != "0" {
+			continue
+		}
+		for _, service := range p.Objects.OfKind("Service") {
+			if labels := service.Get("spec", "selector"); selected(service, labels, []*kube.Pod{pod}) != nil && selected(service, labels, live()) == nil {
+				p.flag(c, fields, service.ID()+" is left with no endpoints").Fix("keep a replica, unless the site is meant to go")
+				break
+			}
+		}
+	}
 }
 
 // selected gives the first of some pods that a selector of a Service takes, or nil.

@@ -22,6 +22,8 @@ func TestVariants(t *testing.T) {
 	expiring := edited(job, "spec: {", "spec: {ttlSecondsAfterFinished: 60, ")
 	nginx := file("site", "v1", "ConfigMap", "data:\n  default.conf: |\n    # The site.\n    server {\n      location / { proxy_pass http://web; }\n    }") +
 		file("proxy", "v1", "Pod", "spec: {containers: [{name: nginx, image: 'nginx:1.28.0', volumeMounts: [{name: c, mountPath: /etc/nginx/conf.d}]}], volumes: [{name: c, configMap: {name: site}}]}")
+	guard := func(text string) string { return edited(nginx, "proxy_pass", text+" proxy_pass") }
+	both := aDeployment + strings.NewReplacer("web", "next", "deployment.yaml", "next.yaml").Replace(aDeployment)
 	oneKey := edited(aDeployment, "envFrom: [{configMapRef: {name: web}}]", "env: [{name: A, valueFrom: {configMapKeyRef: {name: web, key: OTHER}}}]")
 	secret := edited(aDeployment, "configMapRef", "secretRef")
 	claim := file("data", "v1", "PersistentVolumeClaim", "spec: {}")
@@ -75,6 +77,17 @@ func TestVariants(t *testing.T) {
 		{"a removed range trusts everyone", realIPWidened, setting("proxy-real-ip-cidr: 10.0.0.0/16"), aControllerConfig, []string{"warning", "0.0.0.0/0"}},
 		{"a removed snippet", snippetAdded, annotated("server-snippet: return 404;"), anIngress, nil},
 		{"removed authentication", protectionRemoved, annotated("auth-url: http://auth/check"), anIngress, []string{"warning", "auth-url", "shop.example"}},
+		{"a location loses its allow list", protectionRemoved, guard("allow 10.0.0.0/8; deny all;"), nginx, []string{"warning site.yaml:8", "deny all"}},
+		{"a location's allow list grows", protectionRemoved, guard("allow 10.1.0.0/16; deny all;"), guard("allow 10.0.0.0/8; deny all;"), []string{"warning", "10.0.0.0/8"}},
+		{"a location's allow list shrinks", protectionRemoved, guard("allow 10.0.0.0/8; deny all;"), guard("allow 10.1.0.0/16; deny all;"), nil},
+		{"a location loses its password", protectionRemoved, guard("auth_basic a;"), guard("auth_basic off;"), []string{"warning", "auth_basic"}},
+		{"the guard moves to the server", protectionRemoved, guard("deny all;"), edited(nginx, "server {", "server { deny all;"), nil},
+		{"no replica is left", serviceLosesPods, aDeployment + aService, edited(aDeployment, "spec:\n", "spec:\n  replicas: 0\n") + aService, []string{"warning deployment.yaml:5", "Service/web"}},
+		{"a Service goes and its pods stay", deletedInUse, aDeployment + aService, aDeployment, []string{"warning service.yaml:2"}},
+		{"a Service takes another workload", serviceExposureChanged, both + aService, both + edited(aService, "app: web", "app: next"), []string{"warning", "another workload"}},
+		{"a StatefulSet with claims", dangerousDeletion, aService + file("db", "apps/v1", "StatefulSet", "spec: {volumeClaimTemplates: [{}]}"), aService, []string{"warning", "claims"}},
+		{"a probe's timing", probeChanged, aDeployment, edited(aDeployment, "{httpGet", "{periodSeconds: 3, httpGet"), []string{"info"}},
+		{"the image of an nginx", imageChanged, nginx, edited(nginx, "1.28.0", "1.26.0"), []string{"warning", "1.26.0"}},
 		{"a new allow list", protectionRemoved, anIngress, annotated("whitelist-source-range: 10.0.0.0/8"), nil},
 		{"a narrower role", rbacBroadened, edited(aRole, "[get]", "['*']"), aRole, nil},
 		{"a role loses its names", rbacBroadened, edited(aRole, "[get]", "[get], resourceNames: [a]"), aRole, []string{"warning", "get configmaps"}},

@@ -44,7 +44,7 @@ var deletedInUse = &rule.Rule{
 
 Once it is pruned, new pods do not start, nginx cannot resolve its upstream, or a route has no backend.
 This is a warning if another target has the object, and for a Secret outside a chart, which may be made by
-hand from now on.
+hand from now on. So is a Service that nothing here names, but whose pods stay.
 
 Remove what refers to it in the same change, or restore it.`,
 	Good: aConfigMap + aDeployment,
@@ -55,6 +55,10 @@ Remove what refers to it in the same change, or restore it.`,
 		for o := range p.pruned() {
 			all := uses()[[2]string{o.Kind(), o.Name()}]
 			i := slices.IndexFunc(all, func(u use) bool { return kube.MayShare(u.namespace, o.Namespace()) })
+			if i < 0 && o.Kind() == "Service" && !p.elsewhere(o) && selected(o, o.Get("spec", "selector"), p.Objects.Pods()) != nil {
+				p.Report(o.Nearest("kind"), "%s is deleted or renamed while its pods stay: clients outside this target that use the name %q no longer reach them", o.ID(), o.Name()).
+					In(o).Fix("keep it until its clients have moved").As(finding.Warning)
+			}
 			if i < 0 || o.IsSecret() && cluster().Find("Secret", o.Namespace(), o.Name()) != nil {
 				continue
 			}
@@ -146,8 +150,8 @@ var dangerousDeletion = &rule.Rule{
 	Severity: finding.Warning,
 	Doc: `Pruning deletes something that a revert does not bring back.
 
-That is a Namespace, a claim, a volume, a CustomResourceDefinition, or a load balancer with its address. An
-object that an annotation saves from pruning is not reported.
+That is a Namespace, a claim, a volume, a StatefulSet with claims, a CustomResourceDefinition, or a load
+balancer with its address. An object that an annotation saves from pruning is not reported.
 
 If it has to stay, release it first with helm.sh/resource-policy: keep, Argo CD's Prune=false or Flux's
 prune: disabled.`,
@@ -158,6 +162,9 @@ prune: disabled.`,
 			loss := losses[o.Kind()]
 			if o.Kind() == "Service" && o.Get("spec", "type").String() == "LoadBalancer" {
 				loss = "its load balancer goes with it, and a new one gets another address"
+			}
+			if o.Kind() == "StatefulSet" && o.Get("spec", "volumeClaimTemplates").Items() != nil {
+				loss = "its claims are left behind or deleted, and one of another name starts with empty volumes"
 			}
 			if loss != "" {
 				p.Report(o.Nearest("kind"), "%s is no longer rendered, so pruning deletes it: %s", o.ID(), loss).In(o).Fix(keepFix)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/delta"
+	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/kube/diff"
@@ -75,7 +76,7 @@ Use a route, or your cloud's annotation for an internal load balancer.`,
 var serviceExposureChanged = &rule.Rule{
 	ID:       "service-exposure-changed",
 	Severity: finding.Warning,
-	Doc: `The type, a port or the externalTrafficPolicy of a Service changes.
+	Doc: `The type, a port, the workload or the externalTrafficPolicy of a Service changes.
 
 The cloud may make its load balancer anew, with another address. Local keeps the client's address and drops
 traffic at nodes with no pod; Cluster hides the address from allow lists. A port that is only added to a
@@ -94,6 +95,9 @@ Plan it with whoever owns DNS, the firewall and the clients.`,
 			if len(ports) > 0 {
 				p.flag(c, ports, "clients that use its ports are affected at once")
 			}
+			if fields := c.Under("spec.selector"); fields != nil && p.switchesPods(c) {
+				p.flag(c, fields, "its requests go to the pods of another workload")
+			}
 			if fields := c.Under("spec.externalTrafficPolicy"); fields != nil {
 				p.flag(c, fields, "that decides which nodes take traffic, and whether the pods see the client's address")
 			}
@@ -101,13 +105,20 @@ Plan it with whoever owns DNS, the firewall and the clients.`,
 	}),
 }
 
+// switchesPods reports whether a Service's new selector takes another of the running workloads.
+func (p change) switchesPods(c *diff.Change) bool {
+	running := p.before.Objects.Pods()
+	was, is := selected(c.Before, c.Before.Get("spec", "selector"), running), selected(c.After, c.After.Get("spec", "selector"), running)
+	return was != nil && is != nil && was.Owner != is.Owner
+}
+
 var probeChanged = &rule.Rule{
 	ID:       "probe-changed",
-	Severity: finding.Info,
+	Severity: finding.Warning,
 	Doc: `A readiness, liveness or startup probe changes.
 
 One that fails stops the rollout or restarts pods under load. One that passes too early sends requests to a
-pod that cannot serve them.
+pod that cannot serve them. A new probe, or other timings, are a note.
 
 Watch the first new pod until it is ready.`,
 	Good: aDeployment,
@@ -115,10 +126,21 @@ Watch the first new pod until it is ready.`,
 	Change: on(func(p change) {
 		for c := range p.updated() {
 			if fields := having(c, "readinessProbe", "livenessProbe", "startupProbe"); len(fields) > 0 && kube.PodOf(c.After) != nil {
-				p.flag(c, fields, "that decides when a pod gets requests and when it is restarted")
+				const consequence = "that decides when a pod gets requests and when it is restarted"
+				if i := slices.IndexFunc(fields, altersTest); i >= 0 {
+					p.flag(c, fields[i:], consequence)
+				} else {
+					p.flag(c, fields, consequence).As(finding.Info)
+				}
 			}
 		}
 	}),
+}
+
+// altersTest reports whether a changed field of a probe removes it, or changes what it asks.
+func altersTest(f diff.Field) bool {
+	key := f.Path.Last()
+	return !holdsAny(key, "Seconds", "Threshold") && (f.Before != nil || !strings.HasSuffix(key, "Probe"))
 }
 
 var imageChanged = &rule.Rule{
@@ -126,7 +148,8 @@ var imageChanged = &rule.Rule{
 	Severity: finding.Warning,
 	Doc: `The image or the command of a container changes.
 
-An ingress controller serves every route, and its releases change defaults. For any other pod this is a note.
+An ingress controller serves every route, and its releases change defaults. So do those of nginx.
+For any other container this is a note.
 
 Read the release's notes. Pin a controller's image by its digest.`,
 	Good: edited(aDeployment, "web:1.0.0", "ingress-nginx/controller:v1.12.0"),
@@ -141,6 +164,10 @@ Read the release's notes. Pin a controller's image by its digest.`,
 				inner, _ := f.Path.InPod(c.After.Kind())
 				switch {
 				case len(inner) != 4: // A probe has a command too.
+				case slices.ContainsFunc(p.Instances, func(in *dialect.Instance) bool {
+					return in.PodContainer != nil && in.PodContainer.Get(f.Path.Last()) == f.After && f.After != nil
+				}):
+					p.flag(c, []diff.Field{f}, "its pods run another nginx, or run it in another way")
 				case !delta.IsController(pod):
 					p.flag(c, []diff.Field{f}, "its pods run something else").As(finding.Info)
 				case f.Path.Last() == "image" && !strings.Contains(f.After.String(), "@"):

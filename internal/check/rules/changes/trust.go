@@ -138,7 +138,7 @@ Trust only the addresses of the load balancers in front.`,
 var protectionRemoved = &rule.Rule{
 	ID:       "protection-removed",
 	Severity: finding.Warning,
-	Doc: `A route loses its authentication, an allow list grows, or a policy that guards traffic is deleted.
+	Doc: `A route or a location loses its authentication, an allow list grows, or a policy that guards traffic is deleted.
 
 For nginx config, the traffic shows the requests that are newly let in.
 
@@ -169,7 +169,7 @@ Restore it, unless the backend is meant to be open.`,
 				p.Report(o.Nearest("kind"), "%s is no longer rendered, so pruning deletes it: what it allowed and refused changes", o.ID()).In(o)
 			}
 		}
-	}),
+	}, change.openedLocations),
 }
 
 var namespaceSelectorChanged = &rule.Rule{

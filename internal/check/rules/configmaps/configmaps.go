@@ -64,3 +64,11 @@ func isSlip(a, b string) bool {
 	}
 	return a != b && min(len(a), len(b)) > 2 && max(len(a)-len(b), len(b)-len(a)) <= limit && levenshtein.ComputeDistance(a, b) <= limit
 }
+
+// Halts reports whether an error of a rule says that a container does not start, or gets no requests.
+func Halts(id string) bool {
+	return slices.ContainsFunc([]*rule.Rule{
+		missingConfigMap, wrongNamespace, missingConfigKey, unservedPort, portConflict, failingProbe,
+		unwritablePath, unmountedFile, unreadableMount, droppedCapability, unknownUser, rootImage,
+	}, func(r *rule.Rule) bool { return r.ID == id })
+}

@@ -22,12 +22,14 @@ var missingConfigMap = &rule.Rule{
 It is an error if the repository has what was meant under another name: a misspelling, another prefix,
 or the hash that a Kustomize generator adds; or in a file that no kustomization lists.
 Otherwise another tool may make it: that is a warning for a ConfigMap, and nothing for a Secret.
+An Ingress that misses the certificate that was meant for it is a warning too.
 
 Use the name of the object, or mark the reference optional.`,
 	Bad:  configMap(site) + edited(pod(""), "configMap: {name: web}", "configMap: {name: web-config}"),
 	Good: configMap(site) + pod(""),
 	Target: func(p *rule.Pass) {
 		refs := newReferences(p)
+		refs.checkIngresses()
 		for pod, ref := range refs.unresolved() {
 			if refs.stray(pod, ref) == nil {
 				refs.reportMissing(pod, ref)
@@ -40,6 +42,35 @@ Use the name of the object, or mark the reference optional.`,
 			}
 		}
 	},
+}
+
+// checkIngresses reports each TLS Secret that is missing while the target makes the one that was meant.
+func (r *references) checkIngresses() {
+	const harm = "its hosts get the controller's default certificate"
+	for _, o := range r.Objects.OfKind("Ingress") {
+		for _, tls := range o.Get("spec", "tls").Items() {
+			name := tls.Get("secretName")
+			if name.String() == "" || r.cluster.Find("Secret", o.Namespace(), name.Value) != nil || workload.IsMarked(o.Node, "issuer", "tls-acme") {
+				continue
+			}
+			meant := r.search(kube.Reference{Kind: "Secret"}, func(s *workload.Store) bool {
+				_, isTLS := s.Files["tls.crt"]
+				covers := slices.ContainsFunc(s.Object.Get("spec", "dnsNames").Items(), func(n *kube.Node) bool {
+					return slices.ContainsFunc(tls.Get("hosts").Items(), func(host *kube.Node) bool { return host.Value == n.Value })
+				})
+				return isTLS && !isReplicated(s.Object) && (covers || s.Name == name.Value || isSlip(s.Name, name.Value))
+			})
+			switch {
+			case meant == nil:
+			case meant.Name == name.Value:
+				r.Report(meant.Object.Nearest("metadata", "namespace"), "%s needs the Secret %q in the namespace %q, but it is in %q: %s", o.ID(), name.Value, o.Namespace(), meant.Object.Namespace(), harm).
+					Fix("make the Secret in the namespace %q", o.Namespace()).In(o).As(finding.Warning)
+			default:
+				r.Report(name.Pos, "%s needs the Secret %q, which does not exist, while nothing uses %q of %s: %s", o.ID(), name.Value, meant.Name, meant.Object.ID(), harm).
+					Fix("use one name in both places").In(o).As(finding.Warning)
+			}
+		}
+	}
 }
 
 // hashed gives the store that a generator made for a name, or nil.

@@ -40,7 +40,7 @@ Give both the same namespace.`,
 // stray gives the object that a reference names in a namespace that its pod cannot see, or nil.
 func (r *references) stray(pod *kube.Pod, ref kube.Reference) *kube.Object {
 	isStray := func(o *kube.Object) bool {
-		return !kube.MayShare(o.Namespace(), pod.Owner.Namespace()) && !workload.IsMarked(o.Node, "replicat", "reflect", "kubed", "sync")
+		return !kube.MayShare(o.Namespace(), pod.Owner.Namespace()) && !isReplicated(o)
 	}
 	if own := r.Objects.Named(ref.Kind, ref.Name.Value); slices.ContainsFunc(own, isStray) {
 		return own[slices.IndexFunc(own, isStray)]
@@ -52,6 +52,13 @@ func (r *references) stray(pod *kube.Pod, ref kube.Reference) *kube.Object {
 		return known[0]
 	}
 	return nil
+}
+
+// isReplicated reports whether a controller copies an object, or the Secret that it makes, to other namespaces.
+func isReplicated(o *kube.Object) bool {
+	template := &kube.Node{Type: kube.Map, Children: []*kube.Node{{Key: "metadata", Type: kube.Map, Children: o.Get("spec", "secretTemplate").Fields()}}}
+	marks := []string{"replicat", "reflect", "kubed", "sync"}
+	return workload.IsMarked(o.Node, marks...) || workload.IsMarked(template, marks...)
 }
 
 // reportStray reports at the namespace of the object, unless pods use it where it is.

@@ -229,8 +229,10 @@ func (ps ports) anyServed(by string) bool {
 	return slices.ContainsFunc(ps.demands, func(d demand) bool { return d.By == by && len(ps.on(d.Inner, d.UDP)) > 0 })
 }
 
-// reportClosed reports a port that nginx does not open. If several places agree on it, it is the listen
-// that is out of step.
+func isUsual(port int) bool { return slices.Contains([]int{80, 443, 8080, 8443}, port) }
+
+// reportClosed reports a port that nginx does not open. If several places agree on it, or it is a usual
+// one and that of the listen is not, it is the listen that is out of step.
 func (ps ports) reportClosed(p *rule.Pass, group []demand) {
 	first, last := group[0], group[len(group)-1]
 	spare := ps.spare(last)
@@ -251,7 +253,7 @@ func (ps ports) reportClosed(p *rule.Pass, group []demand) {
 		who, places[d.Pos] = append(who, d.String()), true
 	}
 	at, listens := first.Pos, "listens on "+ps.ports()
-	if spare != nil && !spare.stock && len(places) > 1 {
+	if spare != nil && !spare.stock && (len(places) > 1 || isUsual(first.Inner) && !isUsual(spare.port()) && first.kind == declared) {
 		at = spare.pos
 	}
 	if len(ps.all) == 0 {

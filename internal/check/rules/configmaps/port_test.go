@@ -15,6 +15,7 @@ func TestUnservedPort(t *testing.T) {
 		{"the listen is out of step with all others", web(on("listen 80;"), declares8080) + to("8080"), fails, "listen 80", "containerPort and the targetPort of Service/web"},
 		{"the Service is out of step", web(site, declares8080) + to("8081"), fails, "targetPort", "8081"},
 		{"a named port is written once", web(on("listen 80;"), declares8080) + to("http"), fails, "containerPort", "listens on 80"},
+		{"the listen has the odd number", web(on("listen 8081;"), declares8080) + to("http"), fails, "listen 8081", "8080"},
 		{"targetPort defaults to port", web(site) + service("web", "{port: 80}"), fails, "port: 80", "8080"},
 		{"a probe is out of step", web(site, declares8080, "livenessProbe: {tcpSocket: {port: 80}}"), fails, "livenessProbe", "livenessProbe"},
 		{"the image's own config listens elsewhere", stock + to("http"), fails, "containerPort", "image's own"},

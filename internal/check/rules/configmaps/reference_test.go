@@ -15,7 +15,14 @@ func TestMissingConfigMap(t *testing.T) {
 	envFrom := func(ref string) string { return web(site, "envFrom: [{"+ref+"}]") }
 	chart := "-- Chart.yaml --\n{apiVersion: v2, name: web, version: 1.0.0}\n-- values.yaml --\ncreate: true\n-- values-prod.yaml --\ncreate: false\n" +
 		edited(configMap(site), "web.yaml --", "templates/web.yaml --\n{{ if .Values.create }}") + "{{ end }}\n" + pod("")
+	ingress := func(namespace, secret string) string {
+		return web(site) + "---\n{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: a, namespace: shop}, spec: {tls: [{hosts: [a.example], secretName: " + secret + "}]}}\n" +
+			"---\n{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a, namespace: " + namespace + "}, spec: {dnsNames: [a.example], secretName: a-tls}}\n"
+	}
 	run(t, missingConfigMap, []row{
+		{"an Ingress misses its certificate", ingress("shop", "front"), warns, "kind: Ingress", `"a-tls"`},
+		{"its certificate is in another namespace", ingress("certs", "a-tls"), warns, "kind: Certificate", `"certs"`},
+		{name: "an Ingress has its certificate", example: ingress("shop", "a-tls")},
 		{"another tool may make it", envFrom("configMapRef: {name: settings}"), warns, "envFrom", `"settings"`},
 		{"a slip is evidence", envFrom("configMapRef: {name: setings}") + object("ConfigMap", "settings", ""), fails, "envFrom", `"settings"`},
 		{"a release's prefix is evidence", envFrom("configMapRef: {name: settings}") + object("ConfigMap", "shop-settings", ""), fails, "envFrom", "shop-settings"},
@@ -88,5 +95,17 @@ func TestConfigWithoutRollout(t *testing.T) {
 		{name: "Reloader restarts the pods", example: edited(plain, "Deployment\nmetadata: {", "Deployment\nmetadata: {annotations: {reloader.stakater.com/auto: 'true'}, ")},
 		{name: "a sidecar reloads", example: plain + "    " + reloader},
 		{name: "the name has a hash", example: strings.ReplaceAll(plain, "{name: web}", "{name: web-7gk2m9hb5t}")},
+	})
+}
+
+func TestChecksumMustCoverTheConfig(t *testing.T) {
+	chart := func(template string) string {
+		return "-- Chart.yaml --\n{apiVersion: v2, name: web, version: 1.0.0}\n" + edited(configMap(site), "web.yaml --", "templates/config.yaml --") +
+			"-- templates/other.yaml --\n" + object("ServiceAccount", "web", "") + "-- templates/web.yaml --\n" +
+			deployment(`, annotations: {checksum/config: "{{ include (print $.Template.BasePath "/`+template+`") . | sha256sum }}"}`)
+	}
+	run(t, configWithoutRollout, []row{
+		{"of another template", chart("other.yaml"), warns, "checksum/config", "another template"},
+		{name: "of its own", example: chart("config.yaml")},
 	})
 }

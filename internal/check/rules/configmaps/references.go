@@ -72,16 +72,16 @@ func (r *references) unused(kind string) []*workload.Store {
 	if spare, ok := r.spare[kind]; ok {
 		return spare
 	}
-	used, named := map[*workload.Store]bool{}, map[string]bool{}
+	used := map[*workload.Store]bool{}
 	for pod, ref := range r.all() {
 		used[r.find(pod, ref)] = true
 	}
 	for _, o := range r.Objects.OfKind("Ingress") {
 		for _, tls := range o.Get("spec", "tls").Items() {
-			named[tls.Get("secretName").String()] = true
+			used[r.cluster.Find("Secret", o.Namespace(), tls.Get("secretName").String())] = true
 		}
 	}
-	r.spare[kind] = slices.DeleteFunc(r.cluster.Stores(kind), func(s *workload.Store) bool { return used[s] || kind == "Secret" && named[s.Name] })
+	r.spare[kind] = slices.DeleteFunc(r.cluster.Stores(kind), func(s *workload.Store) bool { return used[s] })
 	return r.spare[kind]
 }
 

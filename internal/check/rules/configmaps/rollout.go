@@ -1,6 +1,7 @@
 package configmaps
 
 import (
+	"crypto/sha256"
 	"path"
 	"slices"
 
@@ -45,8 +46,8 @@ var configWithoutRollout = &rule.Rule{
 	Doc: `Nothing restarts or reloads nginx when its ConfigMap changes.
 
 Running pods keep the old config, and each pod that restarts later gets the new one. With subPath, a
-template or a variable, not even a reload helps. That is a warning, as is a chart without a checksum; the
-rest is a note. plan reports the change itself.
+template or a variable, not even a reload helps. That is a warning, as is a chart without a checksum of it;
+the rest is a note. plan reports the change itself.
 
 Put a checksum of the config into the pod template's annotations, or generate the name with Kustomize.`,
 	Bad:  configMap(site) + edited(deployment(""), "conf.d}", "conf.d/default.conf, subPath: default.conf}"),
@@ -57,6 +58,10 @@ Put a checksum of the config into the pod template's annotations, or generate th
 			switch {
 			case reloads(in) && s.Volume != nil:
 				continue
+			case s.stray != nil:
+				p.Report(s.stray.Pos, "the annotation %s is the checksum of another template than that of the %s %q, so a change of that does not reach the running pods",
+					s.stray.Key, s.Kind, s.Name.Value).Fix("add a checksum of %s", path.Base(s.store.Pos.File))
+				return
 			case s.subPath != nil:
 				at, how = s.subPath.Pos, "a file mounted with subPath is never updated"
 			case s.Volume == nil:
@@ -93,14 +98,21 @@ spec:
 // A supply is a reference that nginx's config is made from.
 type supply struct {
 	kube.Reference
+	store   *kube.Object
 	subPath *kube.Node
+	// stray is an annotation with the checksum of another template, or nil.
+	stray *kube.Node
 	// live says that nginx reads the mounted file itself.
 	live bool
 }
 
 // supplies gives the references of an instance whose changes roll no pods.
 func supplies(p *rule.Pass, in *dialect.Instance) []supply {
-	if in.Pod == nil || hasRolloutMark(in.Pod) || !reloads(in) && !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet", "Rollout"}, in.Pod.Owner.Kind()) {
+	if in.Pod == nil || !reloads(in) && !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet", "Rollout"}, in.Pod.Owner.Kind()) {
+		return nil
+	}
+	sums := templateChecksums(p, in.Pod)
+	if sums == nil && hasRolloutMark(in.Pod) {
 		return nil
 	}
 	var all []supply
@@ -115,10 +127,13 @@ func supplies(p *rule.Pass, in *dialect.Instance) []supply {
 			}
 			return input.Mount != nil && input.Mount.Volume == ref.Volume.Get("name").String()
 		})
-		if i < 0 {
+		if i < 0 || slices.ContainsFunc(sums, func(a *kube.Node) bool { return a.Value == o.Checksum }) {
 			continue
 		}
-		s := supply{Reference: ref, live: in.Container.Inputs[i].Live}
+		s := supply{Reference: ref, store: o, live: in.Container.Inputs[i].Live}
+		if sums != nil {
+			s.stray = sums[0]
+		}
 		for _, m := range mountsOf(in.Pod, ref.Volume) {
 			if workload.MountPath(m) == in.Container.Inputs[i].Mount.At.Text && m.Get("subPath").String() != "" {
 				s.subPath = m.Get("subPath")
@@ -129,11 +144,31 @@ func supplies(p *rule.Pass, in *dialect.Instance) []supply {
 	return all
 }
 
+// templateChecksums gives the annotations of the pods that are each the checksum of one template. It gives
+// none if another is meant to change with the config, since that one may cover anything.
+func templateChecksums(p *rule.Pass, pod *kube.Pod) (sums []*kube.Node) {
+	for _, a := range pod.Template.Get("metadata", "annotations").Fields() {
+		switch {
+		case len(a.Value) == 2*sha256.Size && slices.ContainsFunc(p.Objects.All(), func(o *kube.Object) bool { return o.Checksum == a.Value }):
+			sums = append(sums, a)
+		case containsAny(a.Key, rolloutMarks...) || containsAny(path.Base(a.Key), rolloutNames...):
+			return nil
+		}
+	}
+	return sums
+}
+
+// rolloutMarks are parts of the keys that are meant to change with a config, and rolloutNames parts of such annotations' names.
+var (
+	rolloutMarks = []string{"checksum", "hash", "sha256", "digest", "rollme"}
+	rolloutNames = []string{"config", "revision", "version"}
+)
+
 // hasRolloutMark reports whether the pods have a label or an annotation that is meant to change with their config.
 func hasRolloutMark(pod *kube.Pod) bool {
-	return workload.IsMarked(pod.Template, "checksum", "hash", "sha256", "digest", "rollme") ||
+	return workload.IsMarked(pod.Template, rolloutMarks...) ||
 		slices.ContainsFunc(pod.Template.Get("metadata", "annotations").Fields(), func(a *kube.Node) bool {
-			return containsAny(path.Base(a.Key), "config", "revision", "version")
+			return containsAny(path.Base(a.Key), rolloutNames...)
 		})
 }
 

@@ -102,13 +102,14 @@ Pass the value in, or refer to an existing Secret by name.`,
 
 var tplOnValues = &rule.Rule{
 	ID:       helm.RuleTpl,
-	Severity: finding.Info,
+	Severity: finding.Warning,
 	Doc: `tpl runs a value as a template.
 
 Whoever sets that value can read every other, and through lookup whatever the installer may read.
+It is a note as long as only the chart's own values.yaml sets it.
 
 Print the value as it is, unless it must hold template code.`,
-	Bad:  chartYAML + defaults + "host: shop.example\n" + nginxConf + `    server_name {{ tpl .Values.host . }};`,
+	Bad:  chartYAML + "-- values-prod.yaml --\nhost: www.shop.example\n" + defaults + "host: shop.example\n" + nginxConf + `    server_name {{ tpl .Values.host . }};`,
 	Good: chartYAML + defaults + "host: shop.example\n" + nginxConf + `    server_name {{ .Values.host }};`,
 }
 

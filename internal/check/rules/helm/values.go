@@ -118,12 +118,13 @@ Add a schema, with additionalProperties: false.`,
 
 var rawSnippet = &rule.Rule{
 	ID:       helm.RuleSnippet,
-	Severity: finding.Info,
+	Severity: finding.Warning,
 	Doc: `A value holds raw nginx config.
 
-Whoever sets values can then add any directive, and no schema can check it.
+Whoever sets values can then add any directive, and no schema can check it. In the chart's own values.yaml
+it is a note.
 
 Keep the directives in the template, and let values choose and fill them.`,
-	Bad:  chartYAML + defaults + "extra: client_max_body_size 50m;\n" + nginxConf + `    {{ .Values.extra }}`,
+	Bad:  chartYAML + defaults + "extra: ''\n-- values-prod.yaml --\nextra: client_max_body_size 50m;\n" + nginxConf + `    {{ .Values.extra }}`,
 	Good: chartYAML + defaults + "size: 50m\n" + nginxConf + `    client_max_body_size {{ .Values.size }};`,
 }

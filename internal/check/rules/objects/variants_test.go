@@ -3,6 +3,8 @@ package objects
 import (
 	"strings"
 	"testing"
+
+	"github.com/ngxproof/ngxproof/internal/check/ruletest"
 )
 
 func TestUnmatchedSelector(t *testing.T) {
@@ -193,4 +195,25 @@ func TestWhatWasWritten(t *testing.T) {
 		{"no kustomization names a patch", "-- more.yaml --\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {template: {spec: {containers: [{name: web, image: a}]}}}\n", "warning more.yaml:4 patch"},
 		{"a patch mounts a volume that is not there", overlay(webDeployment, "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec:\n  template:\n    spec:\n      containers:\n        - name: web\n          volumeMounts: [{name: tls, mountPath: /tls}]\n"), `error prod/patch.yaml:9 "tls"`},
 	})
+}
+
+func TestFaultyValueIsReportedWhereItIsSet(t *testing.T) {
+	const chart = `-- Chart.yaml --
+{apiVersion: v2, name: web, version: 1.0.0}
+-- values.yaml --
+tag: 1.0.0
+-- values-prod.yaml --
+tag: latest
+-- templates/pod.yaml --
+apiVersion: v1
+kind: Pod
+metadata: {name: web}
+spec:
+  containers:
+    - name: web
+      image: registry.example/web:{{ .Values.tag }}
+`
+	if found := ruletest.Run(t, mutableImageTag, chart); len(found) != 1 || found[0].File != "values-prod.yaml" {
+		t.Errorf("got %+v", found)
+	}
 }

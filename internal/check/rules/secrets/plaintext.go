@@ -26,7 +26,8 @@ var plaintextSecret = &rule.Rule{
 	Doc: `A Secret's value is in the repository, where every reader has it for good.
 
 base64 is not encryption. Encrypted values, placeholders, values made at render time and public ones such
-as certificates and user names are fine. A dummy, a hash, a chart's default or a test's value is a warning.
+as certificates and user names are fine. A dummy, a hash, a chart's default or a test's value is a warning,
+as is the key of a certificate for reserved names such as shop.test.
 
 Encrypt it with SOPS or Sealed Secrets, or fetch it with External Secrets. Then change it: Git keeps the old one.`,
 	Bad: `-- secret.yaml --
@@ -127,6 +128,8 @@ func (r reporter) report(at source.Pos, m credential.Match, holder, fix string, 
 		consequence, severity = "and it looks like a dummy that must not be deployed", finding.Warning
 	case isSample(at.File):
 		consequence, severity = "which is safe only if it is never used outside tests and examples", finding.Warning
+	case o != nil && strings.Contains(m.What, "private key") && isForTests(o):
+		consequence, severity = "which is safe only while it serves nothing but the reserved names of its certificate", finding.Warning
 	case r.isChartDefault(at) && m.Grade != credential.Random:
 		consequence, severity = "as the chart's default, which every release that does not replace it shares", finding.Warning
 	case m.Grade == credential.Hashed || m.Guessed && m.Grade != credential.Random || m.Guessed && !strings.HasPrefix(m.What, "a value for"):
@@ -136,6 +139,17 @@ func (r reporter) report(at source.Pos, m credential.Match, holder, fix string, 
 	if o != nil {
 		report.In(o)
 	}
+}
+
+// isForTests reports whether a Secret has a server's certificate whose names are all reserved by RFC 6761.
+func isForTests(o *kube.Object) bool {
+	isReal := func(name string) bool {
+		return !slices.Contains([]string{"example", "test", "localhost", "invalid"}, name[strings.LastIndexByte(name, '.')+1:])
+	}
+	return o.IsSecret() && slices.ContainsFunc(o.Entries(), func(e kube.Entry) bool {
+		chain, _ := parseChain(e.Text.Data)
+		return len(chain) > 0 && len(chain[0].DNSNames) > 0 && !slices.ContainsFunc(chain[0].DNSNames, isReal)
+	})
 }
 
 // isChartDefault reports whether a place is in the values.yaml of a chart.

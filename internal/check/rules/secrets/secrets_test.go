@@ -64,7 +64,7 @@ func encode(text string) string { return base64.StdEncoding.EncodeToString([]byt
 func TestPlaintextSecret(t *testing.T) {
 	hold(t, plaintextSecret, []variant{
 		{"base64 is not encryption", secret("data: {api-token: " + encode(password) + "}"), fault},
-		{"a private key", secret("data: {tls.crt: [[certificate for a.example]], tls.key: [[key for a.example]]}"), fault},
+		{"a private key", secret("data: {tls.crt: [[certificate for a.internal]], tls.key: [[key for a.internal]]}"), fault},
 		{"a URL", secret("stringData: {url: 'postgres://app:" + password + "@db/shop'}"), fault},
 		{"a file of settings", secret(`stringData: {app.yaml: "host: db\npassword: ` + password + `\n"}`), fault},
 		{"a registry", secret(`stringData: {.dockerconfigjson: '{"auths": {"registry.example": {"auth": "` + encode("ci:"+password) + `"}}}'}`), fault},
@@ -185,4 +185,11 @@ func TestCertificateNameMismatch(t *testing.T) {
 		{"an absent certificate", ingress("a.example"), clean},
 		{"a placeholder", ingress("a.example") + certificate("'${DOMAIN}'"), clean},
 	})
+}
+
+func TestKeyForReservedNames(t *testing.T) {
+	pair := func(name string) string {
+		return secret("data:\n  tls.crt: [[certificate for " + name + "]]\n  tls.key: [[key of " + name + "]]")
+	}
+	hold(t, plaintextSecret, []variant{{"reserved", pair("shop.test"), warning}, {"in use", pair("shop.internal"), fault}})
 }

@@ -63,7 +63,7 @@ func (f *frame) doubts(result any) []Note {
 			s.onlyCalls("int", "int64", "atoi", "quote", "default") && strings.ContainsAny(text, "123456789") && strings.Trim(fmt.Sprint(result), `"`) == "0" {
 			notes = append(notes, Note{Kind: Zeroed, At: s.at, Value: in.value})
 		}
-		if in.fallback != nil && (in.data == false || in.data == 0.0 || in.data == int64(0)) && !meansZero(in.fallback) && !s.calls("ternary") {
+		if in.fallback != nil && (in.data == false || in.data == 0.0 || in.data == int64(0)) && !meansZero(in.fallback) && (len(f.inputs) == 1 || !s.calls("ternary")) {
 			notes = append(notes, Note{Kind: Swallowed, At: s.at, Value: in.value, Text: in.fallback.String()})
 		}
 	}
