@@ -108,9 +108,10 @@ func rolloutFix(kind target.Kind, store *kube.Object) string {
 var serviceLosesPods = &rule.Rule{
 	ID:       "service-loses-pods",
 	Severity: finding.Warning,
-	Doc: `A Service's new selector matches none of the running pods, or its workload is scaled to zero.
+	Doc: `A Service's new selector matches none of the running pods, or its workload stops them all.
 
 The Service changes at once, and the pods only as they roll out. Until a new one is ready it has no endpoints.
+Nor has it with zero replicas, or during each rollout with the strategy Recreate.
 
 Release the new label on the pods first, and the selector in a later change.`,
 	Good: aDeployment + aService,
@@ -129,7 +130,7 @@ Release the new label on the pods first, and the selector in a later change.`,
 					c.After.ID(), unmet, pod.Owner.ID()).In(c.After).Fix("release the label on the pods first, and then the selector")
 			}
 		}
-	}, change.scaledToZero),
+	}, change.scaledToZero, change.recreated),
 }
 
 // scaledToZero reports a workload that gives up its last pod while a Service has no others.
@@ -160,4 +161,21 @@ func selected(service *kube.Object, labels *kube.Node, pods []*kube.Pod) *kube.P
 		}
 	}
 	return nil
+}
+
+// recreated reports a Deployment behind a Service that no longer rolls.
+func (p change) recreated() {
+	for c := range p.updated("Deployment") {
+		is, pod := c.After.Get("spec", "strategy", "type"), kube.PodOf(c.After)
+		if pod == nil || is.String() != "Recreate" || c.Before.Get("spec", "strategy", "type").String() == "Recreate" {
+			continue
+		}
+		for _, service := range p.Objects.OfKind("Service") {
+			if selected(service, service.Get("spec", "selector"), []*kube.Pod{pod}) != nil {
+				p.Report(is.Pos, "the strategy of %s becomes Recreate: in each rollout %s has no endpoints until a new pod is ready", c.After.ID(), service.ID()).
+					In(c.After).Fix("keep RollingUpdate, unless two pods must never run at once")
+				break
+			}
+		}
+	}
 }

@@ -88,6 +88,8 @@ func TestVariants(t *testing.T) {
 		{"a StatefulSet with claims", dangerousDeletion, aService + file("db", "apps/v1", "StatefulSet", "spec: {volumeClaimTemplates: [{}]}"), aService, []string{"warning", "claims"}},
 		{"a probe's timing", probeChanged, aDeployment, edited(aDeployment, "{httpGet", "{periodSeconds: 3, httpGet"), []string{"info"}},
 		{"the image of an nginx", imageChanged, nginx, edited(nginx, "1.28.0", "1.26.0"), []string{"warning", "1.26.0"}},
+		{"a Deployment stops rolling", serviceLosesPods, aDeployment + aService, edited(aDeployment, "spec:\n", "spec:\n  strategy: {type: Recreate}\n") + aService, []string{"warning deployment.yaml:5", "Recreate"}},
+		{"a renamed claim", dangerousDeletion, claim, edited(claim, "data}", "store}"), []string{"warning data.yaml:3", "store"}},
 		{"a new allow list", protectionRemoved, anIngress, annotated("whitelist-source-range: 10.0.0.0/8"), nil},
 		{"a narrower role", rbacBroadened, edited(aRole, "[get]", "['*']"), aRole, nil},
 		{"a role loses its names", rbacBroadened, edited(aRole, "[get]", "[get], resourceNames: [a]"), aRole, []string{"warning", "get configmaps"}},

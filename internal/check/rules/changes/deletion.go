@@ -2,6 +2,7 @@ package changes
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -37,6 +38,22 @@ func (p change) elsewhere(o *kube.Object) bool {
 	return p.Known.Find(o.Kind(), o.Namespace(), o.Name()) != nil
 }
 
+// reportPruned reports a deletion: at the new name, if the same manifest now makes an object with one.
+func (p change) reportPruned(o *kube.Object, loss string) *rule.Report {
+	for c := range p.written(o.Kind()) {
+		if c.Before != nil || c.After.Nearest("kind") != o.Nearest("kind") {
+			continue
+		}
+		field := "name"
+		if c.After.Name() == o.Name() {
+			field = "namespace"
+		}
+		return p.Report(c.After.Nearest("metadata", field), "the %s of %s becomes %q, so pruning deletes the old one: %s",
+			field, o.ID(), c.After.Get("metadata", field).String(), loss).In(c.After)
+	}
+	return p.Report(o.Nearest("kind"), "%s is no longer rendered, so pruning deletes it: %s", o.ID(), loss).In(o)
+}
+
 var deletedInUse = &rule.Rule{
 	ID:       "deleted-in-use",
 	Severity: finding.Error,
@@ -55,9 +72,9 @@ Remove what refers to it in the same change, or restore it.`,
 		for o := range p.pruned() {
 			all := uses()[[2]string{o.Kind(), o.Name()}]
 			i := slices.IndexFunc(all, func(u use) bool { return kube.MayShare(u.namespace, o.Namespace()) })
-			if i < 0 && o.Kind() == "Service" && !p.elsewhere(o) && selected(o, o.Get("spec", "selector"), p.Objects.Pods()) != nil {
-				p.Report(o.Nearest("kind"), "%s is deleted or renamed while its pods stay: clients outside this target that use the name %q no longer reach them", o.ID(), o.Name()).
-					In(o).Fix("keep it until its clients have moved").As(finding.Warning)
+			if i < 0 && o.Kind() == "Service" && selected(o, o.Get("spec", "selector"), p.Objects.Pods()) != nil {
+				p.reportPruned(o, fmt.Sprintf("its pods stay, but clients outside this target that use the name %q no longer reach them", o.Name())).
+					Fix("keep it until its clients have moved").As(finding.Warning)
 			}
 			if i < 0 || o.IsSecret() && cluster().Find("Secret", o.Namespace(), o.Name()) != nil {
 				continue
@@ -167,7 +184,7 @@ prune: disabled.`,
 				loss = "its claims are left behind or deleted, and one of another name starts with empty volumes"
 			}
 			if loss != "" {
-				p.Report(o.Nearest("kind"), "%s is no longer rendered, so pruning deletes it: %s", o.ID(), loss).In(o).Fix(keepFix)
+				p.reportPruned(o, loss).Fix(keepFix)
 			}
 		}
 	}),

@@ -22,7 +22,7 @@ var missingConfigMap = &rule.Rule{
 It is an error if the repository has what was meant under another name: a misspelling, another prefix,
 or the hash that a Kustomize generator adds; or in a file that no kustomization lists.
 Otherwise another tool may make it: that is a warning for a ConfigMap, and nothing for a Secret.
-An Ingress that misses the certificate that was meant for it is a warning too.
+Warnings are also a slip in an optional reference or in the TLS Secret of an Ingress, and a hook that comes too late.
 
 Use the name of the object, or mark the reference optional.`,
 	Bad:  configMap(site) + edited(pod(""), "configMap: {name: web}", "configMap: {name: web-config}"),
@@ -36,12 +36,38 @@ Use the name of the object, or mark the reference optional.`,
 			}
 		}
 		for pod, ref := range refs.all() {
+			refs.checkLate(pod, ref)
+			refs.checkOptional(pod, ref)
 			if s := refs.find(pod, ref); s != nil && !ref.Optional && !refs.isOwn(s.Object) && refs.isOfVariant(pod, s) && refs.hashed(ref) == nil {
 				p.Report(ref.Name.Pos, "%s needs the %s %q, which only another variant of it makes (%s): unless it is made by hand, the pods never start", pod.Owner.ID(), ref.Kind, s.Name, s.Object.Pos).
 					Fix("make it here too, or do not refer to it").In(pod.Owner).As(finding.Warning)
 			}
 		}
 	},
+}
+
+// checkOptional reports an optional reference that misses an unused store by a slip.
+func (r *references) checkOptional(pod *kube.Pod, ref kube.Reference) {
+	if !ref.Optional || r.find(pod, ref) != nil {
+		return
+	}
+	if meant := r.search(ref, func(s *workload.Store) bool { return s.Name != ref.Name.Value && isSlip(s.Name, ref.Name.Value) }); meant != nil {
+		r.Report(ref.Name.Pos, "%s names the optional %s %q, which does not exist, while nothing uses %q: its pods start without it", pod.Owner.ID(), ref.Kind, ref.Name.Value, meant.Name).
+			Fix("use one name in both places").In(pod.Owner).As(finding.Warning)
+	}
+}
+
+// checkLate reports a store that Helm makes only after the workload that needs it.
+func (r *references) checkLate(pod *kube.Pod, ref kube.Reference) {
+	hookOf := func(o *kube.Object) *kube.Node { return o.Get("metadata", "annotations", "helm.sh/hook") }
+	s := r.find(pod, ref)
+	if s == nil || ref.Optional || r.Kind != target.Helm || hookOf(pod.Owner) != nil {
+		return
+	}
+	if hook := hookOf(s.Object); hook != nil && !strings.Contains(hook.Value, "pre-install") {
+		r.Report(hook.Pos, "the %s %q is a %s hook, so it is not there when the pods of %s start: helm install --wait never ends", s.Kind, s.Name, hook.Value, pod.Owner.ID()).
+			Fix("remove the hook, or make it pre-install,pre-upgrade").In(s.Object).As(finding.Warning)
+	}
 }
 
 // checkIngresses reports each TLS Secret that is missing while the target makes the one that was meant.

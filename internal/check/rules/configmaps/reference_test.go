@@ -22,6 +22,8 @@ func TestMissingConfigMap(t *testing.T) {
 	run(t, missingConfigMap, []row{
 		{"an Ingress misses its certificate", ingress("shop", "front"), warns, "kind: Ingress", `"a-tls"`},
 		{"its certificate is in another namespace", ingress("certs", "a-tls"), warns, "kind: Certificate", `"certs"`},
+		{"a slip in an optional name", envFrom("configMapRef: {name: setings, optional: true}") + object("ConfigMap", "settings", ""), warns, "envFrom", "start without it"},
+		{"a hook makes it too late", edited(edited(chart, "-- values-prod.yaml --\ncreate: false\n", ""), "{name: web}", "{name: web, annotations: {helm.sh/hook: post-install}}"), warns, "helm.sh/hook", "post-install"},
 		{name: "an Ingress has its certificate", example: ingress("shop", "a-tls")},
 		{"another tool may make it", envFrom("configMapRef: {name: settings}"), warns, "envFrom", `"settings"`},
 		{"a slip is evidence", envFrom("configMapRef: {name: setings}") + object("ConfigMap", "settings", ""), fails, "envFrom", `"settings"`},

@@ -72,7 +72,7 @@ const (
 func readComment(line []byte) (comment, bool) {
 	before, after, _ := bytes.Cut(line, []byte("#"))
 	before, after = bytes.TrimSpace(before), bytes.Trim(after, "# \t\r\n")
-	if len(after) == 0 || len(after) > maxComment || !bytes.Contains(after, []byte(";")) || !endsStatement(after) || len(before) > 0 && !endsStatement(before) {
+	if len(after) == 0 || len(after) > maxComment || !bytes.ContainsAny(after, ";{") || !endsStatement(after) || len(before) > 0 && !endsStatement(before) {
 		return comment{}, false
 	}
 	text := string(after)
@@ -93,7 +93,7 @@ func isStatement(name, rest string) bool {
 	if !known || rest != "" && rest[0] != ' ' && rest[0] != '\t' {
 		return false
 	}
-	if spec.Block {
+	if spec.Block || name == "server" && strings.TrimSpace(rest) == "{" { // An upstream's server has no block.
 		return strings.Contains(rest, "{")
 	}
 	directives, findings := syntax.Parse("", []byte(name+rest+";"))

@@ -100,6 +100,7 @@ spec:
 func TestSwallowedByComment(t *testing.T) {
 	check(t, swallowedByComment, []row{
 		{"a folded scalar", fmt.Sprintf(manifest, ">"), "app.yaml:6 error: client_max_body_size"},
+		{"the start of a block", "# The site.\\nserver {\nlisten 80;\n}", "site.conf:1 error: server"},
 		{"a literal scalar", fmt.Sprintf(manifest, "|"), ""},
 		{"glued to a sentence", "server {\n# Only for the office.deny all;\n}", "site.conf:2 warning: deny"},
 		{"commented out", "server {\n# deny all;\n## autoindex on;\n#\tlocation /a { root /srv; }\n}", ""},

@@ -15,7 +15,7 @@ import (
 var missingObject = &rule.Rule{
 	ID:       "missing-object",
 	Severity: finding.Error,
-	Doc: `An autoscaler's workload, a pod's ServiceAccount or claim, or a binding's Role is in no target.
+	Doc: `An autoscaler's workload, a pod's ServiceAccount or claim, a binding's Role or a Certificate's issuer is in no target.
 
 It is an error only if the target has the object that was evidently meant. Accounts,
 claims and roles are often made by hand, and are not reported otherwise. Correct the name.`,
@@ -47,6 +47,9 @@ func checkReferences(s *scene) {
 			}
 		}
 	}
+	for _, o := range s.Objects.OfKind("Certificate") {
+		s.checkIssuer(o)
+	}
 	for _, o := range slices.Concat(s.Objects.OfKind("RoleBinding"), s.Objects.OfKind("ClusterRoleBinding")) {
 		if o.Get("roleRef", "kind").String() == "Role" {
 			refer(o, "Role", o.Namespace(), o.Get("roleRef", "name"), "it grants nothing")
@@ -57,6 +60,22 @@ func checkReferences(s *scene) {
 			}
 		}
 	}
+}
+
+// checkIssuer reports a Certificate whose issuer is there under a near name, or as the other kind.
+func (s *scene) checkIssuer(o *kube.Object) {
+	const harm = "no certificate is issued"
+	name, kind := o.Get("spec", "issuerRef", "name"), cmp.Or(o.Get("spec", "issuerRef", "kind").String(), "Issuer")
+	other := map[string]string{"Issuer": "ClusterIssuer", "ClusterIssuer": "Issuer"}[kind]
+	if o.Group() != "cert-manager.io" || other == "" || !says(name) || s.find(kind, o.Namespace(), name.Value) != nil {
+		return
+	}
+	if s.find(other, o.Namespace(), name.Value) == nil {
+		s.checkReference(reference{by: o, kind: kind, namespace: o.Namespace(), name: name, harm: harm, external: true, mild: true})
+		return
+	}
+	s.Report(o.Nearest("spec", "issuerRef", "kind"), "%s names the %s %q, but that is of the kind %s: %s", title(o), kind, name.Value, other, harm).
+		In(o).Fix("set kind: %s in issuerRef", other).As(finding.Warning)
 }
 
 // A reference is one object's use of another, by name.

@@ -75,6 +75,8 @@ func TestMissingObject(t *testing.T) {
 	hold(t, missingObject, []variant{
 		{"an autoscaler has the wrong kind", edit(webDeployment, "Deployment", "StatefulSet") + webAutoscaler, "error autoscaler.yaml:5 StatefulSet"},
 		{"an account is misspelt", webPod + "  serviceAccountName: raeder\n" + account, `error pod.yaml:8 "reader"`},
+		{"an issuer is of the other kind", "-- tls.yaml --\n{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a}, spec: {issuerRef: {name: ca}}}\n---\n" +
+			"{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: ca}}\n", "warning tls.yaml:1 ClusterIssuer"},
 		{"an account is made by hand", webPod + "  serviceAccountName: cloud\n" + account, silent},
 	})
 }
