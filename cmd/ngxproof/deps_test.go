@@ -30,7 +30,7 @@ const order = `
 	nginx/diff nginx/explore nginx/eval nginx/model nginx/term
 	nginx/likeness nginx/validate nginx/arg nginx/catalog nginx/syntax
 	strset strset/pcre
-	redact parallel cache credential finding traffic yamlfile source
+	redact parallel cache credential finding traffic yamlfile strs source
 `
 
 // testSupport lists the packages that may import any other, but that the product must not import.

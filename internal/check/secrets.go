@@ -11,6 +11,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
@@ -109,7 +110,7 @@ func (s *secretPlaces) hiddenLines(name string, lines []string) map[int]bool {
 
 func namesSecret(directive string) bool {
 	suffixes := []string{"auth_basic_user_file", "ssl_certificate_key", "ssl_password_file", "ssl_session_ticket_key"}
-	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(directive, suffix) })
+	return strs.HasAnySuffix(directive, suffixes...)
 }
 
 func hasSecretName(file string) bool {

@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // A Match is a credential in a text.
@@ -96,7 +98,7 @@ func scanLine(line string) []Match {
 			found = append(found, Match{What: what, Value: value, Grade: grade, Guessed: guessed})
 		}
 	}
-	if slices.ContainsFunc(issuedPrefixes, func(prefix string) bool { return strings.Contains(line, prefix) }) {
+	if strs.ContainsAny(line, issuedPrefixes...) {
 		for _, token := range issued().FindAllString(line, maxPerLine) {
 			add("an access token", token, false)
 		}
@@ -114,7 +116,7 @@ func scanLine(line string) []Match {
 			found = append(found, m)
 		}
 	}
-	if !slices.ContainsFunc([]string{"pass", "pw", "secret", "token", "key", "auth"}, func(w string) bool { return strings.Contains(lower, w) }) ||
+	if !strs.ContainsAny(lower, "pass", "pw", "secret", "token", "key", "auth") ||
 		strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") {
 		return found
 	}

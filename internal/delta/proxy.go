@@ -5,15 +5,16 @@ import (
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // IsController reports whether a pod runs an ingress or gateway controller.
 func IsController(pod *kube.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Get("containers").Items(), func(c *kube.Node) bool {
 		flags := slices.Concat(c.Get("command").Items(), c.Get("args").Items())
-		return holdsAny(c.Get("image").String(), "ingress-nginx", "nginx-ingress", "nginx-plus-ingress", "nginx-gateway", "ingress-controller", "traefik", "contour") ||
+		return strs.ContainsAny(c.Get("image").String(), "ingress-nginx", "nginx-ingress", "nginx-plus-ingress", "nginx-gateway", "ingress-controller", "traefik", "contour") ||
 			slices.ContainsFunc(flags, func(flag *kube.Node) bool {
-				return holdsAny(flag.Value, "nginx-ingress-controller", "-controller-class", "-nginx-configmaps", "-gateway-ctlr-name", "-publish-service")
+				return strs.ContainsAny(flag.Value, "nginx-ingress-controller", "-controller-class", "-nginx-configmaps", "-gateway-ctlr-name", "-publish-service")
 			})
 	})
 }
@@ -22,7 +23,7 @@ func IsController(pod *kube.Pod) bool {
 func IsProxy(c *kube.Node) bool {
 	image := c.Get("image").String()
 	name := image[strings.LastIndexByte(image, '/')+1:]
-	return holdsAny(name, "nginx", "openresty", "haproxy", "envoy", "caddy", "kong", "varnish", "apisix", "proxy") && !holdsAny(name, "exporter", "reload")
+	return strs.ContainsAny(name, "nginx", "openresty", "haproxy", "envoy", "caddy", "kong", "varnish", "apisix", "proxy") && !strs.ContainsAny(name, "exporter", "reload")
 }
 
 // IsControllerConfig reports whether a ConfigMap holds the global settings of an ingress controller:
@@ -41,7 +42,7 @@ func IsControllerConfig(o *kube.Object, controllers []*kube.Pod) bool {
 			}
 		}
 	}
-	if holdsAny(name+" "+o.Get("metadata", "labels", "app.kubernetes.io/name").String(), "ingress-nginx", "nginx-ingress") || name == "tcp-services" || name == "udp-services" {
+	if strs.ContainsAny(name+" "+o.Get("metadata", "labels", "app.kubernetes.io/name").String(), "ingress-nginx", "nginx-ingress") || name == "tcp-services" || name == "udp-services" {
 		return true
 	}
 	return slices.ContainsFunc(o.Get("data").Fields(), func(key *kube.Node) bool {
@@ -60,8 +61,4 @@ func Controllers(objects *kube.Set) []*kube.Pod {
 // IsRoute reports whether an object sends requests to Services.
 func IsRoute(o *kube.Object) bool {
 	return strings.HasSuffix(o.Kind(), "Route") || slices.Contains([]string{"Ingress", "VirtualServer", "TransportServer", "VirtualService", "HTTPProxy"}, o.Kind())
-}
-
-func holdsAny(text string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/kube/diff"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
@@ -269,7 +270,7 @@ func (w *workload) reloader() string {
 			words = append(words, n.String())
 		}
 		text := strings.ToLower(strings.Join(words, " "))
-		if slices.ContainsFunc([]string{"reload", "-hup", " hup", "sighup", "inotify"}, func(sign string) bool { return strings.Contains(text, sign) }) ||
+		if strs.ContainsAny(text, "reload", "-hup", " hup", "sighup", "inotify") ||
 			slices.ContainsFunc(w.nginx, func(in *dialect.Instance) bool { return in.PodContainer == c && in.Container.Reloads }) {
 			return c.Get("name").String()
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/delta"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/project"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // inertKinds neither route nor block a request.
@@ -111,17 +112,13 @@ func (c *cluster) addWords(n *kube.Node, store bool) {
 		return
 	}
 	kind := n.Get("kind").String()
-	store = store || kind == "ConfigMap" || kind == "Secret" || holdsAny(strings.ToLower(n.Key), "secret", "config", "cert", "credential", "header", "jwt", "from")
+	store = store || kind == "ConfigMap" || kind == "Secret" || strs.ContainsAny(strings.ToLower(n.Key), "secret", "config", "cert", "credential", "header", "jwt", "from")
 	for word := range strings.FieldsFuncSeq(n.Value, func(r rune) bool { return strings.ContainsRune("/=,:; \n\"", r) }) {
 		c.named[word], c.stores[word] = true, c.stores[word] || store
 	}
 	for _, child := range n.Children {
 		c.addWords(child, store)
 	}
-}
-
-func holdsAny(text string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
 // flipped gives an object whose selector takes one of two sets of labels and not the other, or nil.

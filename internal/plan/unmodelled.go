@@ -14,6 +14,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube/diff"
 	"github.com/ngxproof/ngxproof/internal/nginx/likeness"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
@@ -109,7 +110,7 @@ func (s *sifter) isIdle(c *diff.Change, f diff.Field) bool {
 	case f.Path.In("metadata.namespace"): // A chart starts or stops spelling out that of its release.
 		return s.targets[after].Kind == target.Helm && cmp.Or(f.After, f.Before).Value == "default"
 	case f.Path.In("metadata.annotations"):
-		return slices.Contains(storeKinds, kind) || slices.ContainsFunc(idleAnnotations, func(start string) bool { return strings.HasPrefix(key, start) })
+		return slices.Contains(storeKinds, kind) || strs.HasAnyPrefix(key, idleAnnotations...)
 	case f.Path.In("metadata.labels"):
 		applies := func(sel selector) bool {
 			return sel.owner.Kind() != "Service" && sel.field != "podSelector" && (sel.field != "namespaceSelector" || kind == "Namespace")
@@ -121,7 +122,7 @@ func (s *sifter) isIdle(c *diff.Change, f diff.Field) bool {
 
 // steers reports whether a label or a pod's annotation is one by which a mesh or a network takes over traffic.
 func steers(key string) bool {
-	return holdsAny(key, "istio", "linkerd.io", "kuma.io", "consul.hashicorp.com", "nsm.nginx.com", "cilium.io", "cni.", "kubernetes.io/service-")
+	return strs.ContainsAny(key, "istio", "linkerd.io", "kuma.io", "consul.hashicorp.com", "nsm.nginx.com", "cilium.io", "cni.", "kubernetes.io/service-")
 }
 
 // reader says which part of the cluster that is not modelled may read a store.

@@ -12,6 +12,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/render/job"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // manifests reads files as kubectl apply would. One that cannot be read leaves a gap, and the rest go on.
@@ -80,7 +81,7 @@ func templateLine(data []byte, objects []*kube.Object, findings []finding.Findin
 }
 
 func startsWithTag(text string) bool {
-	return slices.ContainsFunc([]string{"{{", "{%", "<%", "%{", "#@"}, func(tag string) bool { return strings.HasPrefix(text, tag) })
+	return strs.HasAnyPrefix(text, "{{", "{%", "<%", "%{", "#@")
 }
 
 // isToolConfig recognises what looks like an object, but is read by a tool and never by a cluster.

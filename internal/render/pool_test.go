@@ -92,12 +92,15 @@ func TestACachedRenderNeedsNoWorker(t *testing.T) {
 }
 
 func TestARenderPastALimitFailsAndTheNextGoesOn(t *testing.T) {
-	pool := newPool(t, Limits{Processor: 2 * time.Second, Wait: time.Minute, Memory: 512 << 20}, nil)
-	for _, tt := range []struct{ name, template, want string }{
-		{"an endless loop", "{{ range until 9999 }}{{ range until 9999 }}{{ range until 9999 }}{{ end }}{{ end }}{{ end }}", "computes for more than 2s"},
-		{"a string that keeps doubling", `{{ $s := "aaaaaaaa" }}{{ range until 40 }}{{ $s = repeat 16 $s }}{{ end }}`, "more than 512 MiB"},
+	for _, tt := range []struct {
+		name, template, want string
+		processor            time.Duration
+	}{
+		{"an endless loop", "{{ range until 9999 }}{{ range until 9999 }}{{ range until 9999 }}{{ end }}{{ end }}{{ end }}", "computes for more than 1s", time.Second},
+		{"a string of gigabytes", `{{ repeat 2000000000 "ab" }}`, "more than 2048 MiB", time.Minute},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
+			pool := newPool(t, Limits{Processor: tt.processor, Wait: 5 * time.Minute, Memory: DefaultLimits.Memory}, nil)
 			got := pool.For(source.NewRepo(chart(tt.template).FS(), "."))(t.Context(), job.Spec{Kind: job.Helm, Dir: "."})
 			if got.Failed == nil || !strings.Contains(got.Failed.Reason, tt.want) || !finding.HasError(got.Findings) {
 				t.Errorf("got %v, %v", got.Failed, got.Findings)

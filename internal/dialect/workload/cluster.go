@@ -7,6 +7,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/container"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // A Store is a ConfigMap or a Secret, as far as the repository shows it.
@@ -126,7 +127,7 @@ func isFilledLater(o *kube.Object) bool {
 func IsMarked(n *kube.Node, words ...string) bool {
 	for _, mark := range slices.Concat(n.Get("metadata", "annotations").Fields(), n.Get("metadata", "labels").Fields()) {
 		key := strings.ToLower(mark.Key)
-		if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(key, word) }) {
+		if strs.ContainsAny(key, words...) {
 			return true
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // judgeAPI gives what is wrong with an object's apiVersion and kind, or nil.
@@ -61,7 +62,7 @@ func (c *Checker) judgeSpelling(o *kube.Object) *Fault {
 	catalog, group := builtIn(), o.Group()
 	namesakes := catalog.named(o.Kind())
 	if len(namesakes) == 0 {
-		if meant := Nearest(o.Kind(), catalog.byGroup[group]); meant != "" {
+		if meant := strs.Nearest(o.Kind(), catalog.byGroup[group]); meant != "" {
 			return kindFault(o, meant)
 		}
 		return nil
@@ -75,7 +76,7 @@ func (c *Checker) judgeSpelling(o *kube.Object) *Fault {
 	}
 	// The group of a custom kind has a dot. Those of experiments differ from the real ones only by "x-".
 	mistaken := catalog.byGroup[group] != nil || !strings.Contains(group, ".") ||
-		Nearest(group, []string{namesakes[0].group()}) != "" && !strings.HasSuffix(group, ".x-k8s.io")
+		strs.Nearest(group, []string{namesakes[0].group()}) != "" && !strings.HasSuffix(group, ".x-k8s.io")
 	if !mistaken {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // maxMisplaced is how many levels a field is searched for below a place: from a Deployment's spec to a container.
@@ -27,7 +28,7 @@ func explain(f *field) (hint, fix string) {
 			free = append(free, name)
 		}
 	}
-	meant := Nearest(f.key, free)
+	meant := strs.Nearest(f.key, free)
 	if now, _, _ := strings.Cut(renamed[f.key], "."); f.parent.shape.fields[now] != nil {
 		meant = renamed[f.key]
 	}

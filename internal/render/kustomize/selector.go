@@ -13,6 +13,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // A criterion is one field of a selector.
@@ -77,7 +78,7 @@ func compare(key, value string, values []string, isNamed bool) (fix string, isNe
 	if near := nearest(value, values); near != "" {
 		return fmt.Sprintf("did you mean %q?", near), true
 	}
-	if i := slices.IndexFunc(values, func(v string) bool { return isAffixed(value, v) || isAffixed(v, value) }); key == "name" && i >= 0 {
+	if i := slices.IndexFunc(values, func(v string) bool { return strs.IsAffixed(value, v) || strs.IsAffixed(v, value) }); key == "name" && i >= 0 {
 		return fmt.Sprintf("did you mean %q? A patch runs before its kustomization's own namePrefix and nameSuffix", values[i]), len(values) == 1
 	}
 	switch {
@@ -87,11 +88,6 @@ func compare(key, value string, values []string, isNamed bool) (fix string, isNe
 		return fmt.Sprintf("the %s of the objects that match in all else is %s", key, list(values)), false
 	}
 	return fmt.Sprintf("the object's %s is %s here", key, list(values)), isNamed
-}
-
-// isAffixed reports whether a name is another with a word before or after it.
-func isAffixed(name, stem string) bool {
-	return strings.HasPrefix(name, stem+"-") || strings.HasSuffix(name, "-"+stem)
 }
 
 // spell gives a selector as a person would read it.

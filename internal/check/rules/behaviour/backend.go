@@ -12,6 +12,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 var staleBackendAddress = &rule.Rule{
@@ -52,8 +53,8 @@ Put the name in a variable and add a resolver, or from nginx 1.27.3 give the ups
 }
 
 func isMoving(host string) bool {
-	return hasAnySuffix(host, ".elb.amazonaws.com", ".cloudfront.net", ".elasticbeanstalk.com", ".herokuapp.com", ".azurefd.net", ".trafficmanager.net") ||
-		strings.HasSuffix(host, ".amazonaws.com") && containsAny(host, ".execute-api.", ".s3.", ".s3-", ".es.")
+	return strs.HasAnySuffix(host, ".elb.amazonaws.com", ".cloudfront.net", ".elasticbeanstalk.com", ".herokuapp.com", ".azurefd.net", ".trafficmanager.net") ||
+		strings.HasSuffix(host, ".amazonaws.com") && strs.ContainsAny(host, ".execute-api.", ".s3.", ".s3-", ".es.")
 }
 
 // hostOf gives the host of an authority in lower case, or "" if that is an address or a socket.
@@ -136,7 +137,7 @@ func firstHost(u *model.Upstream) string {
 
 // isPublic reports whether a host looks like one on the internet.
 func isPublic(host string) bool {
-	return strings.Contains(host, ".") && !strings.Contains(host, "$") && !hasAnySuffix(host, ".svc", ".local", ".internal", ".lan", ".localhost", ".consul")
+	return strings.Contains(host, ".") && !strings.Contains(host, "$") && !strs.HasAnySuffix(host, ".svc", ".local", ".internal", ".lan", ".localhost", ".consul")
 }
 
 var backendProtocolMismatch = &rule.Rule{

@@ -173,14 +173,6 @@ func (o once) first(d *syntax.Directive) bool {
 	return !seen
 }
 
-func containsAny(s string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
-}
-
-func hasAnySuffix(s string, suffixes ...string) bool {
-	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(s, suffix) })
-}
-
 // secondArgument gives "" where one placeholder stands for all of a directive's arguments.
 func secondArgument(d *syntax.Directive) string {
 	if len(d.Args) < 2 {

@@ -14,6 +14,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -73,7 +74,7 @@ func filesSought(a *probe.Answer) (files []string, known bool) {
 			uris, looks = append(uris, d.Args...), true
 		case d.Name == "rewrite":
 			uris = append(uris, secondArgument(d))
-		case d.Name == "if" && containsAny(d.Args[0], "-f", "-d", "-e", "-x"):
+		case d.Name == "if" && strs.ContainsAny(d.Args[0], "-f", "-d", "-e", "-x"):
 			looks = true
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -68,7 +69,7 @@ End the alias with a slash. In a regex location, capture the name of the file an
 			}
 			switch folder, fixed := pl.Root.Path.Const(); {
 			case !fixed:
-			case pl.IsPrefix() && strings.HasSuffix(pl.Location.Path, "/") && !hasAnySuffix(folder, "/", "-", "_", ".", ".html"):
+			case pl.IsPrefix() && strings.HasSuffix(pl.Location.Path, "/") && !strs.HasAnySuffix(folder, "/", "-", "_", ".", ".html"):
 				if a := (trial{target: probe.Target(below(pl, "x")), shows: seeks(folder + "x")}).at(p, pl); a != nil {
 					r := pass.Report(d.Pos, "%s ends in a slash and %s does not, so %s is looked for as %s", pl, spell(d), below(pl, "x"), folder+"x")
 					prove(r, p, a, outcome).Fix(`write "alias %s/"`, folder)

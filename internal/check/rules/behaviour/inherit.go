@@ -11,6 +11,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -114,7 +115,7 @@ func servesPages(pl *probe.Place) bool {
 	if pl.Location == nil || pl.Location.Path == "/" || strings.Contains(pl.Location.Path, "html") {
 		return true
 	}
-	return pl.Handler != nil && !isForAssets(pl.Location) && !containsAny(pl.Location.Path, "api", "static", "assets", "media", "img", "image")
+	return pl.Handler != nil && !isForAssets(pl.Location) && !strs.ContainsAny(pl.Location.Path, "api", "static", "assets", "media", "img", "image")
 }
 
 var lostRequestHeader = &rule.Rule{
@@ -242,7 +243,7 @@ func itemsOf(d *syntax.Directive) []string {
 		return []string{traffic.HeaderName(d.Args[0])}
 	case d.Name == "limit_req" || d.Name == "limit_conn" || d.Name == "sub_filter":
 		return d.Args[:1]
-	case hasAnySuffix(d.Name, "_no_cache", "_cache_bypass"):
+	case strs.HasAnySuffix(d.Name, "_no_cache", "_cache_bypass"):
 		return d.Args
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 var splitVariable = &rule.Rule{
@@ -155,7 +156,7 @@ Use "~" or "!~" for a regex.`,
 			}
 			c, err := arg.ParseCondition(d.Args)
 			isPartOfURL := slices.Contains(urlVariables, strings.ToLower(c.Variable))
-			if err == nil && c.Op == arg.IfEqual && isPartOfURL && c.Operand != "*" && containsAny(c.Operand, "|", "^", "*", `\.`) {
+			if err == nil && c.Op == arg.IfEqual && isPartOfURL && c.Operand != "*" && strs.ContainsAny(c.Operand, "|", "^", "*", `\.`) {
 				pass.Report(d.Pos, `$%s is compared with the plain text "%s", which it never is`, c.Variable, c.Operand).Fix(`write a regex after "~" or "!~"`)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/strset"
 )
 
@@ -207,7 +208,7 @@ var assetExtensions = []string{"css", "js", "png", "jpg", "svg"}
 
 // isForAssets reports whether a location is a regex for the endings of static files.
 func isForAssets(l *model.Location) bool {
-	return l.Kind == arg.LocationRegex && strings.Contains(l.Path, ".") && containsAny(l.Path, assetExtensions...)
+	return l.Kind == arg.LocationRegex && strings.Contains(l.Path, ".") && strs.ContainsAny(l.Path, assetExtensions...)
 }
 
 func reportTakenAssets(pass *rule.Pass, p *probe.Prober, pl *probe.Place) {

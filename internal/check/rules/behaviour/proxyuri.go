@@ -12,6 +12,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 var proxyPassSlash = &rule.Rule{
@@ -34,7 +35,7 @@ End both with a slash, or neither.`,
 			switch folder := strings.HasSuffix(b.Prefix, "/"); {
 			case strings.HasPrefix(uri, "//"):
 				fault, fix = "starts the path with two slashes", "remove one of them, which may be at the end of a variable's value"
-			case folder && !hasAnySuffix(uri, "/", "-", "_", "=", ".", ":"):
+			case folder && !strs.HasAnySuffix(uri, "/", "-", "_", "=", ".", ":"):
 				fault, fix = "joins the rest of the path to it with no slash", fmt.Sprintf(`write "proxy_pass %s/"`, b.at.Args[0])
 			case !folder && strings.HasSuffix(uri, "/") && !isEndpoint(b.Prefix):
 				fault, fix = "doubles the slash after it", fmt.Sprintf(`write "location %s/"`, b.Prefix)
@@ -53,7 +54,7 @@ End both with a slash, or neither.`,
 
 // isEndpoint reports whether a prefix looks like one resource, below which nobody asks for anything.
 func isEndpoint(prefix string) bool {
-	return path.Ext(prefix) != "" || containsAny(path.Base(prefix), "health", "ping", "ready", "metrics")
+	return path.Ext(prefix) != "" || strs.ContainsAny(path.Base(prefix), "health", "ping", "ready", "metrics")
 }
 
 func sendsURI(uri string) func(*probe.Answer) bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -136,7 +137,7 @@ Write the bare host names, with spaces between them.`,
 func whyNoHost(name string) (why, fix string) {
 	switch {
 	case !isPlainName(name) || strings.Contains(strings.TrimSuffix(name, "$"), "$") || strings.Contains(name, "{"):
-	case strings.HasPrefix(name, "^") || containsAny(name, `\.`, "("):
+	case strings.HasPrefix(name, "^") || strs.ContainsAny(name, `\.`, "("):
 		return `a regex needs a "~" before it`, fmt.Sprintf(`write "~%s"`, name)
 	case strings.ContainsAny(name, ", "):
 		return "commas and quotes do not part names", "put only spaces between the names"

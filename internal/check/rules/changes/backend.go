@@ -15,6 +15,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/kube/diff"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 var backendChanged = &rule.Rule{
@@ -125,7 +126,7 @@ Compare it with the limits of the load balancer in front and of the backend behi
 	Bad:  edited(anIngress, "8m", "1m"),
 	Change: on(func(p change) {
 		for _, s := range p.settings() {
-			if holdsAny(s.name, "timeout", "body-size", "limit-r", "limit-conn") && !s.created {
+			if strs.ContainsAny(s.name, "timeout", "body-size", "limit-r", "limit-conn") && !s.created {
 				p.Report(s.at, "in %s, %s changes from %s to %s", s.owner.ID(), s.key, orDefault(s.was), orDefault(s.is)).In(s.owner)
 			}
 		}

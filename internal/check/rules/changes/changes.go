@@ -201,10 +201,6 @@ func named(name string) func(*syntax.Directive) bool {
 	return func(d *syntax.Directive) bool { return d.Name == name && len(d.Args) > 0 }
 }
 
-func holdsAny(text string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
-}
-
 // words splits a list that is parted by commas or white space.
 func words(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
 

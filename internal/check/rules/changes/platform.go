@@ -12,6 +12,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/kube/diff"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 const aControllerConfig = `-- configmap.yaml --
@@ -45,7 +46,7 @@ Have the platform's owners review it, and try it in one cluster first.`,
 // isPublic reports whether a Service is a load balancer that no annotation makes internal.
 func isPublic(o *kube.Object) bool {
 	return o.Get("spec", "type").String() == "LoadBalancer" && !slices.ContainsFunc(o.Get("metadata", "annotations").Fields(), func(n *kube.Node) bool {
-		return strings.EqualFold(n.Value, "internal") || holdsAny(n.Key, "internal", "private") && n.Value != "false"
+		return strings.EqualFold(n.Value, "internal") || strs.ContainsAny(n.Key, "internal", "private") && n.Value != "false"
 	})
 }
 
@@ -87,7 +88,7 @@ Plan it with whoever owns DNS, the firewall and the clients.`,
 	Bad:  edited(aService, "port: 80,", "port: 81,"),
 	Change: on(func(p change) {
 		for c := range p.updated("Service") {
-			outer := holdsAny(c.After.Get("spec", "type").String(), "LoadBalancer", "NodePort")
+			outer := strs.ContainsAny(c.After.Get("spec", "type").String(), "LoadBalancer", "NodePort")
 			ports := slices.DeleteFunc(c.Under("spec.ports"), func(f diff.Field) bool { return f.Before == nil && (!outer || f.Path.Last() == "name") })
 			if fields := c.Under("spec.type"); fields != nil && (!isPublic(c.After) || isPublic(c.Before)) {
 				p.flag(c, fields, "clients reach it at another address, or not at all")
@@ -140,7 +141,7 @@ Watch the first new pod until it is ready.`,
 // altersTest reports whether a changed field of a probe removes it, or changes what it asks.
 func altersTest(f diff.Field) bool {
 	key := f.Path.Last()
-	return !holdsAny(key, "Seconds", "Threshold") && (f.Before != nil || !strings.HasSuffix(key, "Probe"))
+	return !strs.ContainsAny(key, "Seconds", "Threshold") && (f.Before != nil || !strings.HasSuffix(key, "Probe"))
 }
 
 var imageChanged = &rule.Rule{

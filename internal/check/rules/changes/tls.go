@@ -13,6 +13,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // A certified is a host, and the field that names its Secret. That is nil for the default certificate.
@@ -251,7 +252,7 @@ func olderProtocol(was, is []string) string {
 
 func weakerCipher(was, is string) string {
 	for _, cipher := range missing(strings.Split(is, ":"), strings.Split(was, ":")) {
-		if !strings.HasPrefix(cipher, "!") && !strings.HasPrefix(cipher, "-") && holdsAny(cipher, "RC4", "DES", "MD5", "NULL", "EXP", "LOW", "ADH", "SECLEVEL=0") {
+		if !strings.HasPrefix(cipher, "!") && !strings.HasPrefix(cipher, "-") && strs.ContainsAny(cipher, "RC4", "DES", "MD5", "NULL", "EXP", "LOW", "ADH", "SECLEVEL=0") {
 			return "now allows " + cipher
 		}
 	}

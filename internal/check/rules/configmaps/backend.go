@@ -14,6 +14,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 func proxying(address string) string {
@@ -179,7 +180,7 @@ func checkUpstreamNames(p *rule.Pass, in *dialect.Instance) {
 		}
 		compared++
 		if i := slices.IndexFunc(upstreams.All, func(u *model.Upstream) bool {
-			return isSlip(host, u.Name) || isAffixed(u.Name, host) || isAffixed(host, u.Name)
+			return isSlip(host, u.Name) || strs.IsAffixed(u.Name, host) || strs.IsAffixed(host, u.Name)
 		}); i >= 0 {
 			p.Report(d.Pos, "no upstream is called %q, so nginx looks for a host of that name; the config has %q (%s)", host, upstreams.All[i].Name, upstreams.All[i].Block.Pos).
 				Fix("use the upstream's name")
@@ -198,17 +199,12 @@ func checkServiceName(p *rule.Pass, in *dialect.Instance, b backend) {
 		return
 	}
 	for _, service := range p.Objects.OfKind("Service") {
-		if other := service.Name(); kube.MayShare(service.Namespace(), namespace) && (isSlip(name, other) || isAffixed(other, name)) {
+		if other := service.Name(); kube.MayShare(service.Namespace(), namespace) && (isSlip(name, other) || strs.IsAffixed(other, name)) {
 			p.Report(b.pos, "no Service is called %q, so nginx does not find the host; the repository has %q (%s)", name, other, service.Nearest("metadata", "name")).
 				Fix("use the Service's name")
 			return
 		}
 	}
-}
-
-// isAffixed reports whether a name is another with a word before or after it, as a release or an overlay adds.
-func isAffixed(long, short string) bool {
-	return strings.HasSuffix(long, "-"+short) || strings.HasPrefix(long, short+"-")
 }
 
 func checkPeerName(p *rule.Pass, in *dialect.Instance, b backend) {

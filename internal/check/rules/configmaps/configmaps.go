@@ -14,6 +14,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // Family is the rules of this package.
@@ -52,7 +53,7 @@ func errorIf(certain bool) finding.Severity {
 
 func containsAny(text string, words ...string) bool {
 	text = strings.ToLower(text)
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+	return strs.ContainsAny(text, words...)
 }
 
 // isSlip reports whether two names differ by no more than a slip of the hand. Short names need to be closer.

@@ -10,6 +10,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/kube/schema"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 var unmatchedSelector = &rule.Rule{
@@ -217,7 +218,7 @@ func isSlip(t kube.Term, labels *kube.Node) bool {
 
 // isTypo does not take v1 for a typo of v2.
 func isTypo(written, meant string) bool {
-	return schema.Nearest(written, []string{meant}) != "" && unnumbered(written) != unnumbered(meant)
+	return strs.Nearest(written, []string{meant}) != "" && unnumbered(written) != unnumbered(meant)
 }
 
 func unnumbered(name string) string { return strings.TrimRight(name, "0123456789") }

@@ -8,13 +8,13 @@ package security
 
 import (
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // Family lists the rules.
@@ -66,5 +66,5 @@ func spell(d *syntax.Directive) string {
 // hasAny reports whether a text holds one of some words, in any case.
 func hasAny(text string, words ...string) bool {
 	text = strings.ToLower(text)
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+	return strs.ContainsAny(text, words...)
 }
