@@ -93,7 +93,7 @@ func Run(ctx context.Context, p *project.Project, opts Options) (*Report, error)
 		return nil, err
 	}
 	tests := testConfigs(ctx, p.Targets, opts)
-	faults, err := parallel.Map(ctx, p.Targets, c.faults)
+	faults, err := parallel.Map(ctx, p.Targets, func(t *target.Target) []finding.Finding { return c.faults(t, nil) })
 	tested := tests()
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err

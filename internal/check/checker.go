@@ -35,8 +35,11 @@ func New(p *project.Project) (*Checker, error) {
 	return c, nil
 }
 
-// Findings gives all that is wrong with a target and not waived, in order. It runs no nginx.
-func (c *Checker) Findings(t *target.Target) []Finding { return unwaived(c.quote(c.faults(t))) }
+// Findings gives what is wrong with a target and not waived, in order. It runs no nginx, and only the
+// rules that are wanted, or all for nil.
+func (c *Checker) Findings(t *target.Target, wanted func(rule string) bool) []Finding {
+	return unwaived(c.quote(c.faults(t, wanted)))
+}
 
 // Refusals gives the errors for which a target does not render, or its nginx does not start.
 func (c *Checker) Refusals(t *target.Target) []Finding {
@@ -76,10 +79,12 @@ func (c *Checker) rules(yield func(*rule.Rule) bool) {
 	}
 }
 
-func (c *Checker) faults(t *target.Target) []finding.Finding {
+func (c *Checker) faults(t *target.Target, wanted func(rule string) bool) []finding.Finding {
 	all := t.AllFindings()
 	for r := range c.rules {
-		all = append(all, guard(r, t, func() []finding.Finding { return r.Run(c.world, t) })...)
+		if wanted == nil || wanted(r.ID) {
+			all = append(all, guard(r, t, func() []finding.Finding { return r.Run(c.world, t) })...)
+		}
 	}
 	return all
 }

@@ -23,7 +23,12 @@ func newFindings(ctx context.Context, pairs []*targetPair, was, is *project.Proj
 	}
 	found, err := parallel.Map(ctx, pairs, func(p *targetPair) []check.Finding {
 		from, to := p.targets[before], p.targets[after]
-		olds, all := old.Findings(from), checker.Findings(to)
+		all, reported := checker.Findings(to, nil), map[string]bool{}
+		for _, f := range all {
+			reported[f.Rule] = true
+		}
+		// No other rule could cancel a finding or halt a container.
+		olds := old.Findings(from, func(rule string) bool { return reported[rule] || configmaps.Halts(rule) })
 		news := check.Subtract(slices.Clone(all), olds)
 		p.doubtHalted(after, news)
 		p.doubtHalted(before, check.Subtract(olds, all))

@@ -5,6 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox/keeper"
@@ -39,12 +43,28 @@ func newTrial(bin *Binary, cfg *syntax.Config) *printer.Trial {
 	return printer.NewTrial(cfg, printer.Build{Version: bin.Version, Exact: bin.image != nil}, trialLayout)
 }
 
-// Test runs nginx -t on each config, all behind one set of walls. It fails only if those cannot be
-// built, or if ctx ends.
-func Test(ctx context.Context, bin *Binary, configs []*syntax.Config) (_ []Verdict, err error) {
-	if len(configs) == 0 {
-		return nil, nil
+// minBatch is how many runs of nginx -t take as long as building the walls for them.
+const minBatch = 10
+
+// Test runs nginx -t on each config, behind one set of walls for each processor. It fails only if those
+// cannot be built, or if ctx ends.
+func Test(ctx context.Context, bin *Binary, configs []*syntax.Config) ([]Verdict, error) {
+	batches := slices.Collect(slices.Chunk(configs, max(minBatch, len(configs)/runtime.GOMAXPROCS(0)+1)))
+	verdicts := make([][]Verdict, len(batches))
+	var group errgroup.Group
+	for i, batch := range batches {
+		group.Go(func() (err error) {
+			verdicts[i], err = testBatch(ctx, bin, batch)
+			return err
+		})
 	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.Concat(verdicts...), nil
+}
+
+func testBatch(ctx context.Context, bin *Binary, configs []*syntax.Config) (_ []Verdict, err error) {
 	k, _, err := startKeeper(ctx, bin, keeper.Setup{Layout: trialLayout})
 	if err != nil {
 		return nil, fmt.Errorf("start the sandbox: %w", err)
