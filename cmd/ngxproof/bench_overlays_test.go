@@ -11,8 +11,8 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
 )
 
-// BenchmarkCheckOverlays times check on 50 overlays, with nginx -t, first with an empty cache and then
-// with a full one. Each round also runs kustomize build on one overlay after another.
+// BenchmarkCheckOverlays times check on 50 overlays, with nginx -t, with an empty cache, then again, and
+// then after one overlay was edited. Each round also runs kustomize build on one overlay after another.
 func BenchmarkCheckOverlays(b *testing.B) {
 	const overlays = 50
 	nginx, kustomize, ngxproof := nginxtest.Binary(b), nginxtest.Program(b, "kustomize"), build(b)
@@ -20,18 +20,22 @@ func BenchmarkCheckOverlays(b *testing.B) {
 	if err := os.CopyFS(dir, scaleOverlays(overlays).FS()); err != nil {
 		b.Fatal(err)
 	}
-	var cold, warm, loop time.Duration
+	check := func() time.Duration {
+		return timed(b, fmt.Sprintf("accepts %d of %[1]d configs", overlays), ngxproof, "check", "--nginx", nginx, dir)
+	}
+	var cold, warm, edited, loop time.Duration
 	for b.Loop() {
 		b.Setenv("NGXPROOF_CACHE", b.TempDir())
-		for _, total := range []*time.Duration{&cold, &warm} {
-			*total += timed(b, fmt.Sprintf("accepts %d of %[1]d configs", overlays), ngxproof, "check", "--nginx", nginx, dir)
-		}
+		cold += check()
+		warm += check()
+		writeFile(b, filepath.Join(dir, "overlays", serviceName(0), "default.conf"), fmt.Sprintf("server { listen 8080; return 200 %d; }", cold))
+		edited += check()
 		for i := range overlays {
 			loop += timed(b, "kind: Deployment", kustomize, "build", filepath.Join(dir, "overlays", serviceName(i)))
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	for unit, total := range map[string]time.Duration{"ms/cold": cold, "ms/warm": warm, "ms/kustomize": loop} {
+	for unit, total := range map[string]time.Duration{"ms/cold": cold, "ms/warm": warm, "ms/edited": edited, "ms/kustomize": loop} {
 		b.ReportMetric(total.Seconds()*1000/float64(b.N), unit)
 	}
 	b.ReportMetric(loop.Seconds()/cold.Seconds(), "kustomize/cold")
