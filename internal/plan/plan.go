@@ -125,15 +125,17 @@ func Run(ctx context.Context, before, after *project.Project, opts Options) (*Re
 	for _, t := range targets {
 		pairs = append(pairs, t.pairs...)
 	}
-	if err := compareTraffic(ctx, pairs, opts); err != nil {
-		return nil, err
-	}
-	unused, err := project.EditedButUnused(ctx, before, after)
-	if err != nil {
-		return nil, err
-	}
-	findings, err := newFindings(ctx, targets, before, after)
-	if err != nil {
+	// The rules and the diff only read the models, and each keeps about one processor busy.
+	var findings []check.Finding
+	var unused []string
+	var rules errgroup.Group
+	rules.Go(func() (err error) {
+		if findings, err = newFindings(ctx, targets, before, after); err == nil {
+			unused, err = project.EditedButUnused(ctx, before, after)
+		}
+		return err
+	})
+	if err := cmp.Or(compareTraffic(ctx, pairs, opts), rules.Wait()); err != nil {
 		return nil, err
 	}
 	r := newReport(targets, findings, opts)
