@@ -44,6 +44,11 @@ func (p *Project) load(ctx context.Context, recipes []*recipe, renderer render.F
 	}
 	p.Known = kube.NewSet(known)
 	dormant := dormantTemplates(recipes, rendered)
+	for _, findings := range dormant {
+		for _, f := range findings {
+			p.nginxLike = append(p.nginxLike, f.File)
+		}
+	}
 	p.Targets, err = parallel.Map(ctx, chosen, func(r *recipe) *target.Target {
 		t := p.instantiate(ctx, r, rendered[r])
 		t.Findings = slices.Concat(t.Findings, dormant[r])
