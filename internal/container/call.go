@@ -261,7 +261,7 @@ func (c *call) printf() status {
 	v.pos = c.pos
 	var out strings.Builder
 	for rest := texts(operands[1:]); ; {
-		text, taken, err := expand.Format(nil, operands[0].text, rest)
+		text, taken, err := expand.Format(&expand.Config{}, operands[0].text, rest)
 		if err != nil || out.Len() > maxText {
 			c.print(unknownContent(unfollowed(c.pos, "the format of this printf is not followed")))
 			return presumed

@@ -115,7 +115,7 @@ func namesIn(text string) (names []string) {
 func formatEach(format string, words []string) (string, bool) {
 	var out strings.Builder
 	for _, word := range words {
-		text, taken, err := expand.Format(nil, format, []string{word})
+		text, taken, err := expand.Format(&expand.Config{}, format, []string{word})
 		if out.WriteString(text); err != nil || taken != 1 || out.Len() > maxScript {
 			return "", false
 		}
