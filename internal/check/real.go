@@ -65,7 +65,7 @@ func testConfigs(ctx context.Context, targets []*target.Target, opts Options) fu
 				}
 			}
 			for i, verdict := range verdicts(ctx, sound, opts) {
-				tests[sound[i]] = judge(sound[i], verdict, opts)
+				tests[sound[i]] = judge(sound[i], verdict, opts.Nginx)
 			}
 		})
 	}
@@ -102,8 +102,7 @@ func verdicts(ctx context.Context, instances []*dialect.Instance, opts Options) 
 }
 
 // judge holds a refusal against the user only if it cannot come from the binary or from what we do not see.
-func judge(in *dialect.Instance, verdict sandbox.Verdict, opts Options) test {
-	nginx := opts.Nginx
+func judge(in *dialect.Instance, verdict sandbox.Verdict, nginx *sandbox.Binary) test {
 	switch {
 	case verdict.Untested != "":
 		return test{result: Untested, why: verdict.Untested, fleeting: true}

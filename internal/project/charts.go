@@ -15,8 +15,8 @@ func isChartFile(name string) bool { return path.Base(name) == "Chart.yaml" }
 func isChart(fsys fs.FS, dir string) bool { return exists(fsys, path.Join(dir, "Chart.yaml")) }
 
 // takeCharts makes a target of each chart with its defaults, and one for each of its values files. It
-// gives the files that belong to no chart.
-func (s *survey) takeCharts(files []string, overlays overlays) []string {
+// gives the files that belong to no chart, and those aside in one: in a folder that is none of Helm's.
+func (s *survey) takeCharts(files []string, overlays overlays) (outside, aside []string) {
 	charts, values := map[string]bool{}, map[string]bool{}
 	for _, name := range files {
 		if isChartFile(name) {
@@ -35,14 +35,31 @@ func (s *survey) takeCharts(files []string, overlays overlays) []string {
 			s.recipes = append(s.recipes, chartRecipe(dir, Chart{Values: []job.Values{{Name: name}}}))
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(files), func(name string) bool {
-		for dir := name; dir != "."; {
-			if dir = path.Dir(dir); charts[dir] {
-				return true
-			}
+	for _, name := range files {
+		switch folders := foldersInCharts(name, charts); {
+		case values[name]:
+		case folders == nil:
+			outside = append(outside, name)
+		case !slices.ContainsFunc(folders, func(folder string) bool { return slices.Contains(chartFolders, folder) }):
+			aside = append(aside, name)
 		}
-		return values[name]
-	})
+	}
+	return outside, aside
+}
+
+// chartFolders are those in which a chart keeps its own YAML. The empty one is the chart's top.
+var chartFolders = []string{"", "templates", "charts", "crds", "files", "ci", "test", "tests", "examples"}
+
+// foldersInCharts gives, for each chart around a file, the folder of that chart in which the file lies.
+func foldersInCharts(name string, charts map[string]bool) (folders []string) {
+	for dir, folder := path.Dir(name), ""; ; dir, folder = path.Dir(dir), path.Base(dir) {
+		if charts[dir] {
+			folders = append(folders, folder)
+		}
+		if dir == "." {
+			return folders
+		}
+	}
 }
 
 // chartRecipe names a release "charts/web:values-prod.yaml", with a "+" before each further file.

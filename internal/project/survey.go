@@ -67,8 +67,8 @@ func surveyTree(ctx context.Context, tree *source.Tree, cfg *config.Config) (*su
 	if err != nil {
 		return nil, err
 	}
-	rest := s.takeOverlays(overlays, s.takeCharts(all, overlays))
-	if err := s.takeManifests(ctx, rest, overlays); err != nil {
+	rest, aside := s.takeCharts(s.takeOverlays(overlays, slices.Clone(all)), overlays)
+	if err := s.takeManifests(ctx, slices.Concat(rest, aside), overlays); err != nil {
 		return nil, err
 	}
 	placed, err := s.takeContainers(ctx, all)

@@ -71,6 +71,7 @@ func TestEachKindOfTargetIsFound(t *testing.T) {
 		},
 		{name: "a kustomization that cannot be read is still one", files: files{"k/kustomization.yaml": "-> gone", "k/a.yaml": object}, want: "kustomize k"},
 		{name: "so is a manifest in UTF-16 without its mark", files: files{"a.yaml": strings.Join(strings.Split(object, ""), "\x00") + "\x00"}, want: "manifests ."},
+		{name: "manifests aside in a chart are deployed some other way", files: files{"Chart.yaml": chartFile, "deploy/a.yaml": object}, want: "helm ., manifests deploy"},
 		{name: "two kinds in one folder have two names", files: files{"nginx.conf": mainFile(""), "a.yaml": object}, want: "nginx ., manifests .@manifests"},
 		{name: "a named values file is its chart", files: files{"Chart.yaml": chartFile, "prod.yaml": "a: 1"}, only: "prod.yaml", want: "helm .:prod.yaml"},
 		{name: "a named manifest is alone", files: files{"a.yaml": object, "b.yaml": object}, only: "a.yaml", want: "manifests a.yaml"},
