@@ -12,6 +12,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/dialect/workload"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/parallel"
 	"github.com/ngxproof/ngxproof/internal/render"
 	"github.com/ngxproof/ngxproof/internal/render/helm"
@@ -72,7 +73,10 @@ func (p *Project) instantiate(ctx context.Context, r *recipe, rendered *job.Resu
 		u := r.tree.filled(p.FS, r.Variables)
 		t.Instances = []*dialect.Instance{dialect.New(u.config, u.findings, opts.Version)}
 	case target.Dockerfile, target.Compose:
-		result := docker.Load(ctx, p.Repo, r.docker, opts)
+		result := r.surveyed
+		if result == nil || opts.Version != (catalog.Version{}) || len(opts.Variables) > 0 {
+			result = new(docker.Load(ctx, p.Repo, r.docker, opts))
+		}
 		t.Instances, t.Findings, t.Failed = result.Instances, result.Findings, result.Failed
 	default:
 		t.Objects, t.Findings, t.Failed, t.Gaps = kube.NewSet(rendered.Objects), rendered.Findings, rendered.Failed, rendered.Gaps

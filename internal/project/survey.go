@@ -30,6 +30,8 @@ type recipe struct {
 	job    job.Spec
 	docker docker.Spec
 	tree   *unit
+	// surveyed is what docker came to with no settings, if the survey loaded it.
+	surveyed *docker.Result
 }
 
 func renderRecipe(name string, spec job.Spec) *recipe {
@@ -109,7 +111,9 @@ func (s *survey) takeContainers(ctx context.Context, files []string) (placed map
 	placed = map[string]bool{}
 	for i, result := range results {
 		if len(result.Instances)+len(result.Findings) > 0 || result.Failed != nil {
-			s.recipes = append(s.recipes, dockerRecipe(specs[i]))
+			r := dockerRecipe(specs[i])
+			r.surveyed = &result
+			s.recipes = append(s.recipes, r)
 		}
 		for _, name := range result.Used {
 			placed[name], s.used[name] = true, true
