@@ -13,6 +13,9 @@ func ContainsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
+// Mentions is ContainsAny for a text in any case. The parts are in lower case.
+func Mentions(text string, parts ...string) bool { return ContainsAny(strings.ToLower(text), parts...) }
+
 // HasAnyPrefix reports whether a text starts with one of the parts.
 func HasAnyPrefix(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.HasPrefix(text, part) })

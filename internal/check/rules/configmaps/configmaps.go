@@ -14,7 +14,6 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/finding"
-	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // Family is the rules of this package.
@@ -49,11 +48,6 @@ func errorIf(certain bool) finding.Severity {
 		return finding.Error
 	}
 	return finding.Warning
-}
-
-func containsAny(text string, words ...string) bool {
-	text = strings.ToLower(text)
-	return strs.ContainsAny(text, words...)
 }
 
 // isSlip reports whether two names differ by no more than a slip of the hand. Short names need to be closer.

@@ -13,6 +13,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // A socket is a port that nginx opens, in http, stream or mail.
@@ -147,9 +148,9 @@ func isKnownImage(in *dialect.Instance) bool { return in.Container.Defaults.Pref
 func runsAlone(in *dialect.Instance) bool {
 	spec := in.Container.Spec
 	return isKnownImage(in) && len(in.Gaps()) == 0 &&
-		!slices.ContainsFunc(slices.Concat(spec.Entrypoint, spec.Args), func(w container.Word) bool { return containsAny(w.Text, " & ", " &\n") }) &&
+		!slices.ContainsFunc(slices.Concat(spec.Entrypoint, spec.Args), func(w container.Word) bool { return strs.Mentions(w.Text, " & ", " &\n") }) &&
 		!slices.ContainsFunc(spec.Layers, func(l container.Layer) bool {
-			return (hasOwnCommand(spec) || addsStartScript(spec)) && (len(l.Unknown) > 0 || containsAny(l.Run, "install", "apk "))
+			return (hasOwnCommand(spec) || addsStartScript(spec)) && (len(l.Unknown) > 0 || strs.Mentions(l.Run, "install", "apk "))
 		})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/render/kustomize"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
@@ -177,7 +178,7 @@ func fits(s *workload.Store, pod *kube.Pod, ref kube.Reference) bool {
 	}
 	forNginx := false
 	for _, m := range mountsOf(pod, ref.Volume) {
-		forNginx = forNginx || containsAny(workload.MountPath(m), "nginx", "openresty") && !containsAny(workload.MountPath(m), "html", "www", "ssl", "cert", "tls")
+		forNginx = forNginx || strs.Mentions(workload.MountPath(m), "nginx", "openresty") && !strs.Mentions(workload.MountPath(m), "html", "www", "ssl", "cert", "tls")
 		if subPath := m.Get("subPath").String(); subPath != "" && len(ref.Keys) == 0 {
 			keys = append(keys, subPath)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/dialect/workload"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
@@ -151,7 +152,7 @@ func templateChecksums(p *rule.Pass, pod *kube.Pod) (sums []*kube.Node) {
 		switch {
 		case len(a.Value) == 2*sha256.Size && slices.ContainsFunc(p.Objects.All(), func(o *kube.Object) bool { return o.Checksum == a.Value }):
 			sums = append(sums, a)
-		case containsAny(a.Key, rolloutMarks...) || containsAny(path.Base(a.Key), rolloutNames...):
+		case strs.Mentions(a.Key, rolloutMarks...) || strs.Mentions(path.Base(a.Key), rolloutNames...):
 			return nil
 		}
 	}
@@ -168,7 +169,7 @@ var (
 func hasRolloutMark(pod *kube.Pod) bool {
 	return workload.IsMarked(pod.Template, rolloutMarks...) ||
 		slices.ContainsFunc(pod.Template.Get("metadata", "annotations").Fields(), func(a *kube.Node) bool {
-			return containsAny(path.Base(a.Key), rolloutNames...)
+			return strs.Mentions(path.Base(a.Key), rolloutNames...)
 		})
 }
 
@@ -177,7 +178,7 @@ func reloads(in *dialect.Instance) bool {
 	return in.Container.Reloads || slices.ContainsFunc(workload.Running(in.Pod), func(c *kube.Node) bool {
 		found := false
 		for _, field := range []string{"name", "image", "command", "args"} {
-			c.Get(field).Walk(func(n *kube.Node) { found = found || containsAny(n.Value, "reload", "inotify", "hup ") })
+			c.Get(field).Walk(func(n *kube.Node) { found = found || strs.Mentions(n.Value, "reload", "inotify", "hup ") })
 		}
 		return found && c != in.PodContainer
 	})

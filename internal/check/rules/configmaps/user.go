@@ -13,6 +13,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 var droppedCapability = &rule.Rule{
@@ -124,7 +125,7 @@ func hasStockUsers(in *dialect.Instance) bool {
 	return name == "nginx" && isKnownImage(in) && len(in.Gaps()) == 0 && passwd.Mount == nil && !hasOwnCommand(spec) && !addsStartScript(spec) &&
 		!slices.ContainsFunc(spec.Layers, func(l container.Layer) bool {
 			_, replaces := l.Files["/etc/passwd"]
-			return replaces || containsAny(l.Run, "user", "passwd", "install", "apk ", ".sh")
+			return replaces || strs.Mentions(l.Run, "user", "passwd", "install", "apk ", ".sh")
 		})
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -232,7 +233,7 @@ func hintFor(l *model.Listener, req traffic.Request, t *trip) string {
 }
 
 func isHealthPath(name string) bool {
-	return path.Ext(name) == "" && containsAny(name, "health", "ready", "live", "ping")
+	return path.Ext(name) == "" && strs.Mentions(name, "health", "ready", "live", "ping")
 }
 
 // walk visits each directive with the blocks around it, outermost first.

@@ -12,6 +12,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/strset"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
@@ -76,7 +77,7 @@ func testedBarrier(p *probe.Prober, pl *probe.Place) (guard, bool) {
 	for statement, cond := range pl.Statements() {
 		if r, ok := statement.(*model.Return); ok && cond != nil && (r.Status == 401 || r.Status == 403) {
 			usual := p.Usual(pl)
-			return guard{at: cond.Directive()}, usual.Verdict == probe.Found && usual.Met(r.Directive()) && !hasAny(cond.Variable, "method", "referer", "agent", "uri")
+			return guard{at: cond.Directive()}, usual.Verdict == probe.Found && usual.Met(r.Directive()) && !strs.Mentions(cond.Variable, "method", "referer", "agent", "uri")
 		}
 	}
 	return guard{}, false

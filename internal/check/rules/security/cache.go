@@ -11,6 +11,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/strset"
 )
 
@@ -56,7 +57,7 @@ func (c cache) keyReads(m *model.Config, words ...string) bool {
 		key = c.key.Word(0)
 	}
 	return slices.ContainsFunc(arg.VariablesIn(key), func(v string) bool {
-		return v != "proxy_host" && hasAny(v, words...) || m.Variables[strings.ToLower(v)] != nil || arg.IsPlaceholder(v)
+		return v != "proxy_host" && strs.Mentions(v, words...) || m.Variables[strings.ToLower(v)] != nil || arg.IsPlaceholder(v)
 	})
 }
 
@@ -109,7 +110,7 @@ server {
 // isPersonal reports whether the backend is likely to answer each user differently.
 func (c cache) isPersonal() bool {
 	return login(c.Scope) != nil || slices.ContainsFunc(c.Backends[c.pass.Protocol].Send, func(f model.Field) bool {
-		return namesUser(c.Place, f) || hasAny(f.Value.At.Word(1), "$http_authorization", "$http_cookie")
+		return namesUser(c.Place, f) || strs.Mentions(f.Value.At.Word(1), "$http_authorization", "$http_cookie")
 	})
 }
 
@@ -140,7 +141,7 @@ server {
 				pass.Report(at.Pos, "the key of the cache %s has no $host, so %s and %s get each other's pages", c.at.Word(0), other, host).
 					Fix(`set "%s_cache_key $scheme$host$request_uri;"`, c.pass.Protocol)
 			}
-			if c.key != nil && !c.Internal && !c.keyReads(p.Model, "request_uri", "arg", "query_string") && !hasAny(c.key.Word(0)+" ", "$request ") &&
+			if c.key != nil && !c.Internal && !c.keyReads(p.Model, "request_uri", "arg", "query_string") && !strs.Mentions(c.key.Word(0)+" ", "$request ") &&
 				!isMeantForAll(c.String()) && !isAsset(p.Choose(c.Place, strset.Set{}).URI) && seen.first(at) {
 				pass.Report(at.Pos, "the key %q has no query, so requests with different arguments get the same response", c.key.Word(0)).Fix("use $request_uri in it")
 			}
@@ -155,10 +156,10 @@ func (c cache) sharesWith(m *model.Config, hosts map[[2]string]string) (other, h
 		return "", ""
 	}
 	tellsHost := c.pass.Protocol.HasParams() || slices.ContainsFunc(c.Backends[c.pass.Protocol].Send, func(f model.Field) bool {
-		return hasAny(f.Name, "host") && hasAny(f.Value.At.Word(1), "$host", "$http_host", "$server_name")
+		return strs.Mentions(f.Name, "host") && strs.Mentions(f.Value.At.Word(1), "$host", "$http_host", "$server_name")
 	})
 	entry := [2]string{c.at.Word(0), backendOf(c.pass)}
-	if c.key != nil && !hasAny(c.key.Word(0), "proxy_host") {
+	if c.key != nil && !strs.Mentions(c.key.Word(0), "proxy_host") {
 		entry[1] = c.key.Word(0)
 	} else if !tellsHost {
 		return "", ""

@@ -15,6 +15,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -175,7 +176,7 @@ func isRefused(p *probe.Prober, pl *probe.Place, path string) bool {
 
 // isBuildOutput reports whether a folder is named like one that a build or an image fills, and not a checkout.
 func isBuildOutput(folder string) bool {
-	return hasAny(folder, "/nginx/html/", "/dev/null/", "/dist/", "/build/", "/public/", "/static/", "acme", "certbot", "letsencrypt")
+	return strs.Mentions(folder, "/nginx/html/", "/dev/null/", "/dist/", "/build/", "/public/", "/static/", "acme", "certbot", "letsencrypt")
 }
 
 var exposedStatusPage = &rule.Rule{
@@ -212,7 +213,7 @@ func isStatusPage(pl *probe.Place) bool {
 	if pl.Handler == nil || pl.Location == nil {
 		return false
 	}
-	fpm := hasAny(pl.Location.Path, "fpm", "php", "ping") && hasAny(pl.Location.Path, "status") && !hasAny(pl.Location.Path, `.php`)
+	fpm := strs.Mentions(pl.Location.Path, "fpm", "php", "ping") && strs.Mentions(pl.Location.Path, "status") && !strs.Mentions(pl.Location.Path, `.php`)
 	return pl.Handler.Name == "stub_status" || pl.Handler.Name == "fastcgi_pass" && fpm
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/strset"
 )
 
@@ -61,7 +62,7 @@ Send $remote_addr and $scheme. Behind a proxy, let set_real_ip_from correct $rem
 				continue
 			}
 			inputs := t.inputs(use{place: pl}, f.Value.Pieces, 0)
-			if f.Name == "X-Forwarded-For" && hasAny(f.Value.At.Word(1), "remote_addr") {
+			if f.Name == "X-Forwarded-For" && strs.Mentions(f.Value.At.Word(1), "remote_addr") {
 				continue // It adds the peer, as $proxy_add_x_forwarded_for does.
 			} else if f.Name != "X-Forwarded-For" && f.Value.At.Word(1) == "$proxy_add_x_forwarded_for" {
 				inputs = []input{{part: header, name: "X-Forwarded-For", variable: f.Value.At.Word(1)}}

@@ -10,6 +10,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/strset"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
@@ -124,6 +125,6 @@ func owns(s *model.Scope, d *syntax.Directive) bool { return slices.Contains(s.B
 
 // isMeantForAll reports whether a path is of a kind that is usually left open beside a guarded one.
 func isMeantForAll(path string) bool {
-	return hasAny(path, "health", "ready", "readiness", "live", "/ping", "well-known", "acme", "robots", "favicon", "public",
+	return strs.Mentions(path, "health", "ready", "readiness", "live", "/ping", "well-known", "acme", "robots", "favicon", "public",
 		"static", "assets", "login", "logout", "signin", "oauth", "callback", "webhook", "ajax")
 }

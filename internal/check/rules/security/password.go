@@ -8,6 +8,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -95,5 +96,5 @@ Give both auth_basic and auth_basic_user_file.`,
 }
 
 func mayHoldAccess(d *model.Doubt) bool {
-	return d.Kind == model.Missing && !hasAny(d.Reason, "mime.types")
+	return d.Kind == model.Missing && !strs.Mentions(d.Reason, "mime.types")
 }

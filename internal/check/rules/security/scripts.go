@@ -8,6 +8,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -43,7 +44,7 @@ Write "^~" before the prefix, and refuse PHP files inside it.`,
 	Nginx: probe.Rule(func(pass *rule.Pass, p *probe.Prober) {
 		seen := once{}
 		for pl, m := range roots(p) {
-			if !hasAny(m.uri, "upload", "/media/", "/files/", "attachment", "avatar", "userfiles") {
+			if !strs.Mentions(m.uri, "upload", "/media/", "/files/", "attachment", "avatar", "userfiles") {
 				continue
 			}
 			scripts := p.Locate(pl, m.uri+"x.php")

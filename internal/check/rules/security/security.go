@@ -14,7 +14,6 @@ import (
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
-	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // Family lists the rules.
@@ -61,10 +60,4 @@ func written(in *dialect.Instance) iter.Seq[*syntax.Directive] {
 // spell gives a directive as a message quotes it.
 func spell(d *syntax.Directive) string {
 	return strings.Join(append([]string{d.Name}, d.Args...), " ")
-}
-
-// hasAny reports whether a text holds one of some words, in any case.
-func hasAny(text string, words ...string) bool {
-	text = strings.ToLower(text)
-	return strs.ContainsAny(text, words...)
 }

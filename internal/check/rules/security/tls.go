@@ -10,6 +10,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 var weakTLSProtocol = &rule.Rule{
@@ -110,7 +111,7 @@ Turn it on, and name the authorities in proxy_ssl_trusted_certificate.`,
 		seen, backends := once{}, map[string]bool{}
 		for _, pl := range p.Places {
 			to := passOf(pl.Scope)
-			if to == nil || !hasAny(to.URL.Prefix(), "https://", "grpcs://") || hasAny(backendOf(to), "localhost", "127.0.0.1", "unix:", "@") || p.Unseen(pl) != nil {
+			if to == nil || !strs.Mentions(to.URL.Prefix(), "https://", "grpcs://") || strs.Mentions(backendOf(to), "localhost", "127.0.0.1", "unix:", "@") || p.Unseen(pl) != nil {
 				continue
 			}
 			verify := pl.Origin(to.Protocol.String() + "_ssl_verify")
@@ -142,7 +143,7 @@ Write "on", or refuse the request unless $ssl_client_verify is SUCCESS.`,
 			}
 		}
 		for d := range syntax.Walk(in.Config.Directives) {
-			if optional == nil || d.Name != "log_format" && slices.ContainsFunc(d.Args, func(a string) bool { return hasAny(a, "$ssl_client_", "${ssl_client_") }) {
+			if optional == nil || d.Name != "log_format" && slices.ContainsFunc(d.Args, func(a string) bool { return strs.Mentions(a, "$ssl_client_", "${ssl_client_") }) {
 				return
 			}
 		}
