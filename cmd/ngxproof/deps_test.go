@@ -17,14 +17,15 @@ const module = "github.com/ngxproof/ngxproof/"
 // order lists every package. Each may import only those that come after it.
 const order = `
 	cmd/ngxproof
-	cli report plan check check/rules
-	check/rules/changes check/rules/includes check/rules/behaviour check/rules/security check/rules/envsubst check/rules/helm
+	cli report live plan check check/rules
+	check/rules/changes check/rules/routes check/rules/includes check/rules/behaviour check/rules/security check/rules/envsubst check/rules/helm
 	check/rules/kustomize check/rules/configmaps check/rules/secrets check/rules/objects check/rules/probe check/rule
 	contract project config delta target
+	dialect/controllers dialect/ingressnginx dialect/nginxingress dialect/gateway/fabric dialect/gateway/standard dialect/gateway dialect/edge
 	dialect/workload dialect/docker dialect container container/sed
 	render render/kustomize render/helm
 	render/helm/usage render/helm/trace render/helm/gotpl render/helm/values render/helm/pin render/helm/fetch render/job
-	kube/diff kube/schema kube
+	cluster kube/diff kube/schema kube
 	image
 	nginx/sandbox nginx/sandbox/printer nginx/sandbox/keeper nginx/sandbox/stub nginx/sandbox/stage
 	nginx/diff nginx/explore nginx/eval nginx/model nginx/term

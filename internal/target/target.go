@@ -43,6 +43,8 @@ type Target struct {
 	// Objects is nil outside Kubernetes.
 	Objects   *kube.Set
 	Instances []*dialect.Instance
+	// Clusters are those that it is deployed to. It has none if no route is in sight.
+	Clusters []*Cluster
 	// Findings are those of finding and rendering it. Each instance has its own.
 	Findings []finding.Finding
 	// Failed says why it could not be rendered, or is nil.
@@ -67,6 +69,9 @@ func (t *Target) AllFindings() []finding.Finding {
 			}
 			all = append(all, f)
 		}
+	}
+	for _, c := range t.Clusters {
+		all = append(all, c.faultsOf(t)...)
 	}
 	t.Blame(all[len(t.Findings):])
 	for i := range all {

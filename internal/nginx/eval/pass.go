@@ -175,7 +175,7 @@ func (r *request) describeBackend(pass *model.Pass, to destination) {
 	usualPort := model.UsualPort(to.scheme)
 	name, members := to.authority, to.address
 	if u := to.upstream; u != nil {
-		name, members = term.Text(u.Name), r.expand(u.Members)
+		name, members = term.Text(u.Label), r.expand(u.Members)
 		if r.doubt(u.Doubt); strings.Contains(u.Members.Prefix(), " resolve") {
 			r.applyTo(r.upstream.sent, r.scope, model.Resolving)
 		}

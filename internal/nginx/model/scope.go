@@ -160,10 +160,12 @@ func (b *builder) groupsOf(directives []*syntax.Directive, in catalog.Context) [
 	index := map[string]*group{}
 	for _, d := range directives {
 		spec, _ := catalog.Lookup(d.Name, in)
-		if structural[d.Name] || isDeclaration(d.Name) || d.Name != "include" && spec != nil && !b.touchesRequests(spec) {
+		name := groupName(d.Name)
+		if d.Remark != 0 {
+			spec, name = nil, "#"+d.Name
+		} else if structural[d.Name] || isDeclaration(d.Name) || d.Name != "include" && spec != nil && !b.touchesRequests(spec) {
 			continue
 		}
-		name := groupName(d.Name)
 		if index[name] == nil {
 			index[name] = &group{name: name, spec: spec}
 			groups = append(groups, index[name])
@@ -201,7 +203,7 @@ func mergeGroups(outer, own []*group) []*group {
 
 // over gives g as it is in force inside outer. Where the outer group may still count, so does its digest.
 func (g *group) over(outer *group) *group {
-	if g.spec != nil && g.name != "include" && g.spec.Effect != catalog.Opaque {
+	if g.spec != nil && g.name != "include" && g.spec.Effect != catalog.Opaque || g.directives[0].Remark == syntax.SettingRemark {
 		return g
 	}
 	both := *g
@@ -214,6 +216,12 @@ func (b *builder) read(s *Scope, g *group) {
 	first := g.directives[0]
 	reader, modelled := readers[g.name]
 	switch {
+	case first.Remark == syntax.UnknownRemark:
+		for _, d := range g.directives {
+			s.doubt(newDoubt(Unmodelled, d, d.Word(0)))
+		}
+	case first.Remark == syntax.SettingRemark:
+		s.Settings.remark(g.directives[len(g.directives)-1])
 	case g.name == "include":
 		for _, d := range g.directives {
 			s.doubt(newDoubt(Missing, d, fmt.Sprintf("the included %s is not in the tree", argument(d, 0))))

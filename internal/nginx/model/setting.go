@@ -136,6 +136,14 @@ func (b *builder) setting(s *Scope, g *group) {
 	}
 }
 
+// remark records a setting for which nginx has no directive. Any request that is answered shows it.
+func (s *Settings) remark(d *syntax.Directive) {
+	value := literal(d.Word(0))
+	value.At = d
+	others := slices.DeleteFunc(slices.Clone(s[Answering]), func(old Setting) bool { return old.Name == d.Name })
+	s[Answering] = append(others, Setting{d.Name, value})
+}
+
 // settingText spells a directive's arguments. A file of the tree counts by its content, not its name,
 // and a secret is never spelled out.
 func (b *builder) settingText(spec *catalog.Directive, d *syntax.Directive) string {

@@ -12,8 +12,9 @@ import (
 
 // An Upstream is an upstream block.
 type Upstream struct {
-	Name  string
-	Block *syntax.Directive
+	// Label is what outcomes call it.
+	Name, Label string
+	Block       *syntax.Directive
 	// Members says in one canonical text who the backends are and how they are chosen.
 	Members Template
 	Doubt   *Doubt
@@ -85,7 +86,7 @@ func withPort(address, usual string) string {
 }
 
 func (b *builder) upstream(block *syntax.Directive) *Upstream {
-	u := &Upstream{Name: argument(block, 0), Block: block}
+	u := &Upstream{Name: argument(block, 0), Label: b.Tree.BackendOf(argument(block, 0)), Block: block}
 	var servers, options []string
 	ordered := false
 	for _, d := range block.Block {

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Format prints directives as a config file, one to a line. Parse gives the same directives back,
-// whatever bytes their names and arguments hold: no word can end its directive or start another.
+// Format prints directives as a config file, one to a line. Parse gives the same directives back, but for
+// remarks, whatever bytes their names and arguments hold: no word can end its directive or start another.
 func Format(directives []*Directive) []byte {
 	return appendBlock(nil, directives, 0)
 }
@@ -15,6 +15,9 @@ func appendBlock(out []byte, directives []*Directive, depth int) []byte {
 	indent := strings.Repeat("    ", depth)
 	for _, d := range directives {
 		out = append(out, indent...)
+		if d.Remark != 0 {
+			out = append(out, "# "...)
+		}
 		out = append(out, Quote(d.Name)...)
 		for _, arg := range d.Args {
 			out = append(append(out, ' '), Quote(arg)...)

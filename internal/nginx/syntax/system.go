@@ -133,6 +133,12 @@ func (r *Reader) parseExactly(name string) (*File, error) {
 	return parseLocated(path.Join("/", name), text), nil
 }
 
+// ParseText is Parse for a part of another file, such as an annotation. Every position is in the source.
+func ParseText(text source.Text) ([]*Directive, []finding.Finding) {
+	file := parseLocated(text.Start.File, text)
+	return file.Directives, file.Findings
+}
+
 // parseLocated parses a text, and gives its directives and findings their places in the source.
 func parseLocated(name string, origin source.Text) *File {
 	text, findings := decode(name, []byte(origin.Data))

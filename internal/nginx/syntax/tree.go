@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"cmp"
 	"io/fs"
 	"path"
 	"strings"
@@ -17,7 +18,9 @@ type Directive struct {
 	HasBlock bool
 	// Recovered says that a syntax error lies in this directive, so its words are only a best guess.
 	Recovered bool
-	Block     []*Directive
+	// Remark is set in a line that a dialect writes for the model, and that nginx is never given.
+	Remark Remark
+	Block  []*Directive
 	// Code is the text between the braces of a Lua block, which has no Block.
 	Code string
 	// Pos is where the name starts. End is the ";" or "{", whose line is the one that nginx reports.
@@ -25,6 +28,17 @@ type Directive struct {
 	// CloseLine is the line of the "}" that ends the block, in the file of End. It is 0 without one.
 	CloseLine int
 }
+
+// A Remark is a kind of line that no file can hold. It is printed as a comment.
+type Remark uint8
+
+// The remarks.
+const (
+	// UnknownRemark makes the requests of its block unknown. Its arguments are the reason and a digest of the cause.
+	UnknownRemark Remark = iota + 1
+	// SettingRemark is a setting of the outcome, with its name and its one argument.
+	SettingRemark
+)
 
 // A Config is one whole nginx configuration.
 type Config struct {
@@ -41,7 +55,12 @@ type Config struct {
 	// Includes lists the includes that were followed, in the order read. One in a file that is itself
 	// included in several places is listed once for each kind of block.
 	Includes []Include
+	// Backends gives what outcomes call an upstream, where that is not its name: "shop/web:80".
+	Backends map[string]string
 }
+
+// BackendOf gives what outcomes call an upstream.
+func (c *Config) BackendOf(upstream string) string { return cmp.Or(c.Backends[upstream], upstream) }
 
 // An Include is one include directive, and what it led to.
 type Include struct {

@@ -15,6 +15,8 @@ func (c *checker) walk(b *block, directives []*syntax.Directive) {
 	for _, d := range directives {
 		spec, ok := catalog.Lookup(d.Name, b.context)
 		switch {
+		case d.Remark != 0:
+			continue
 		case !ok:
 			c.notHere(b, d)
 		case spec.ThirdParty || isStickyModule(d):

@@ -37,7 +37,7 @@ func (out *Printout) upstream(d *syntax.Directive) *syntax.Directive {
 			out.omit(member, "needs the real members")
 		}
 	}
-	upstream := out.stubUpstream(out.upstreamAlias(d.Args[0]), d.Args[0])
+	upstream := out.stubUpstream(out.upstreamAlias(d.Args[0]), out.printer.cfg.BackendOf(d.Args[0]))
 	if members > 0 && down == members {
 		upstream.Block[0].Args = append(upstream.Block[0].Args, "down")
 	}

@@ -116,6 +116,9 @@ func (out *Printout) block(directives []*syntax.Directive, in catalog.Context) [
 func (out *Printout) admit(d *syntax.Directive, in catalog.Context) *catalog.Directive {
 	spec, known := catalog.Lookup(d.Name, in)
 	switch {
+	case d.Remark == syntax.UnknownRemark:
+		out.Omitted = append(out.Omitted, finding.Unknown{Reason: d.Word(0), Pos: d.Pos})
+	case d.Remark != 0:
 	case d.Name == "include":
 		out.omit(d, "is not in the tree")
 	case !known:

@@ -147,6 +147,9 @@ func isMalformed(d *syntax.Directive, spec *catalog.Directive, in catalog.Contex
 
 // admit gives the catalog's entry for a directive, or nil if it is to be left out.
 func (t *Trial) admit(d *syntax.Directive, in catalog.Context) *catalog.Directive {
+	if d.Remark != 0 {
+		return nil
+	}
 	spec, known := catalog.Lookup(d.Name, in)
 	if !known {
 		spec, known = catalog.Lookup(d.Name, catalog.Anywhere)

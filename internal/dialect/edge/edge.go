@@ -1,0 +1,52 @@
+// Package edge holds what the dialects of ingress controllers and gateways share: the controller that is
+// modelled, the objects that it sees, and the draft in which its nginx config is predicted.
+//
+// A predicted config does to requests what the controller's own would. It is not that config: what the
+// controller does in Lua or njs is spelt in plain directives, so that any nginx can run it.
+package edge
+
+import (
+	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
+)
+
+// An Edge is all the ways into one cluster. It never changes once built.
+type Edge struct {
+	Site *Site
+	// Proxies are in order of name.
+	Proxies []*Proxy
+	// Findings are about objects that no proxy serves. Each names its object.
+	Findings []finding.Finding
+}
+
+// A Proxy is one ingress controller or one Gateway, with the config that is predicted for it.
+type Proxy struct {
+	// Instance is named after the controller, or "Gateway/namespace/name". It is broken if nginx would
+	// refuse the config, so that the controller serves whatever it loaded last.
+	*dialect.Instance
+	Controller *Controller
+	// Routes are the claims of its objects, those that are not served too.
+	Routes []*Route
+	// Faults are what is wrong with its objects. Each names its object.
+	Faults []finding.Finding
+	// Assumptions are what was taken for granted because the source does not show it.
+	Assumptions []finding.Unknown
+	// Backends holds the Services that it sends requests to, by their labels.
+	Backends map[string]Backend
+	// Modelled holds the objects that do nothing to requests but what the config says. What is not modelled
+	// of them is marked in the config, so two equal configs prove that an edit of one changed nothing.
+	Modelled map[*kube.Object]bool
+}
+
+// A Route is one object's claim to a path of a host.
+type Route struct {
+	Object *kube.Object
+	// Host is empty for any. Path is as it is written.
+	Host, Path string
+	Pos        source.Pos
+	// Locations are the blocks at which its requests arrive. It has none if it is not served.
+	Locations []*syntax.Directive
+}
