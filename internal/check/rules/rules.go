@@ -16,6 +16,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/check/rules/includes"
 	"github.com/ngxproof/ngxproof/internal/check/rules/kustomize"
 	"github.com/ngxproof/ngxproof/internal/check/rules/objects"
+	"github.com/ngxproof/ngxproof/internal/check/rules/routes"
 	"github.com/ngxproof/ngxproof/internal/check/rules/secrets"
 	"github.com/ngxproof/ngxproof/internal/check/rules/security"
 	"github.com/ngxproof/ngxproof/internal/finding"
@@ -33,6 +34,7 @@ var Families = []rule.Family{
 	configmaps.Family,
 	secrets.Family,
 	objects.Family,
+	routes.Family,
 	changes.Family,
 	{Name: "Real nginx", Rules: []*rule.Rule{nginxTest}},
 }
