@@ -35,7 +35,7 @@ const order = `
 `
 
 // testSupport lists the packages that may import any other, but that the product must not import.
-const testSupport = `check/ruletest check/rules/probe/probetest kube/kubetest nginx/agreement nginx/generate nginx/nginxtest strset/pcre/pcretest`
+const testSupport = `check/ruletest dialect/edge/edgetest check/rules/probe/probetest kube/kubetest nginx/agreement nginx/generate nginx/nginxtest strset/pcre/pcretest`
 
 func TestImportsPointDown(t *testing.T) {
 	ranks, support := strings.Fields(order), strings.Fields(testSupport)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/check/rules"
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/project"
 	"github.com/ngxproof/ngxproof/internal/redact"
@@ -42,9 +43,15 @@ func (c *Checker) Findings(t *target.Target, wanted func(rule string) bool) []Fi
 }
 
 // Refusals gives the errors for which a target does not render, or its nginx does not start.
-func (c *Checker) Refusals(t *target.Target) []Finding {
-	var all []Finding
-	for _, f := range t.AllFindings() {
+func (c *Checker) Refusals(t *target.Target) []Finding { return c.errors(t.OwnFindings()) }
+
+// ProxyRefusals gives the errors for which nginx refuses the config of a controller.
+func (c *Checker) ProxyRefusals(p *edge.Proxy) []Finding {
+	return c.errors(slices.DeleteFunc(slices.Clone(p.Faults), func(f finding.Finding) bool { return f.Rule != edge.BrokenConfig.ID }))
+}
+
+func (c *Checker) errors(findings []finding.Finding) (all []Finding) {
+	for _, f := range findings {
 		if f.Severity == finding.Error {
 			all = append(all, c.excerpt(f))
 		}

@@ -25,7 +25,7 @@ func eachCase(t *testing.T, pattern string, test func(t *testing.T, path string)
 		t.Fatalf("no case matches %s: %v", pattern, err)
 	}
 	for _, path := range paths {
-		t.Run(filepath.Base(path), func(t *testing.T) {
+		t.Run(filepath.Base(strings.TrimSuffix(path, "/contract.yaml")), func(t *testing.T) {
 			t.Parallel()
 			test(t, path)
 		})
@@ -67,6 +67,16 @@ func TestRecordedContractsHoldOnTheModel(t *testing.T) {
 func TestRecordedContractsHoldOnNginx(t *testing.T) {
 	nginx := nginxtest.Binary(t)
 	eachCase(t, "nginx/*", func(t *testing.T, dir string) { mustPass(t, dir, "--against", "nginx", "--nginx", nginx) })
+}
+
+var controllerCases = []string{"ingress-nginx", "nginx-ingress", "gateway-fabric"}
+
+func TestWhatControllersDidHoldsOnThePrediction(t *testing.T) {
+	for _, controller := range controllerCases {
+		t.Run(controller, func(t *testing.T) {
+			eachCase(t, controller+"/*/contract.yaml", func(t *testing.T, file string) { mustPass(t, filepath.Dir(file)) })
+		})
+	}
 }
 
 // errorLines runs "ngxproof check", whose exit code must match the errors that it lists.

@@ -103,7 +103,7 @@ func (a *app) subjects(w workspace, workload string) ([]*contract.Subject, error
 	case len(subjects) == 0 && workload != "":
 		return nil, fmt.Errorf("--workload %q matches no nginx; 'ngxproof render --nginx-conf' names them", workload)
 	case len(subjects) == 0:
-		return nil, errors.New("no target runs nginx with a config of its own; Ingress and Gateway API objects are not followed yet")
+		return nil, errors.New("no target runs nginx, or has a route that a known controller takes; name one with --controller")
 	}
 	for _, s := range subjects {
 		if s.Obstacle() == nil {
@@ -128,7 +128,11 @@ func (w workspace) refusals(subjects ...*contract.Subject) ([]check.Finding, err
 	checker, err := check.New(w.Project)
 	all, seen := []check.Finding{}, map[*target.Target]bool{}
 	for _, s := range subjects {
-		if err == nil && s.Obstacle() != nil && !seen[s.Target] {
+		switch {
+		case err != nil || s.Obstacle() == nil:
+		case s.Proxy != nil:
+			all = append(all, checker.ProxyRefusals(s.Proxy)...)
+		case !seen[s.Target]:
 			all, seen[s.Target] = append(all, checker.Refusals(s.Target)...), true
 		}
 	}

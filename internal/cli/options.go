@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ngxproof/ngxproof/internal/cache"
+	"github.com/ngxproof/ngxproof/internal/dialect/controllers"
 	"github.com/ngxproof/ngxproof/internal/image"
 	"github.com/ngxproof/ngxproof/internal/kube/schema"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
@@ -29,7 +30,7 @@ import (
 // options holds the flags that every command takes, and what follows from them.
 type options struct {
 	format, nginx, nginxImage, nginxVersion, kubeVersion string
-	valuesFiles                                          []string
+	valuesFiles, controllers                             []string
 	offline, noCache                                     bool
 
 	project project.Options
@@ -46,6 +47,7 @@ func (o *options) register(flags *pflag.FlagSet) {
 	flags.StringVar(&o.nginx, "nginx", "", "the real nginx `file` to use, or none (default $NGXPROOF_NGINX, then PATH)")
 	flags.StringVar(&o.nginxImage, "nginx-image", "", "use the real nginx of the image with this `reference`")
 	flags.StringVar(&o.nginxVersion, "nginx-version", "", "model nginx `X.Y.Z` (default that of the image, then "+catalog.Newest.String()+")")
+	flags.StringArrayVar(&o.controllers, "controller", nil, "where the source shows none, assume this `product[@version]`: ingress-nginx, nginx-ingress, gateway-fabric or gateway-api; repeatable")
 	flags.StringVar(&o.kubeVersion, "kube-version", "", "render and check for Kubernetes `X.Y` (default "+schema.Newest.String()+")")
 	flags.BoolVar(&o.noCache, "no-cache", false, "ignore the cache")
 	flags.BoolVar(&o.offline, "offline", false, "touch no network: use only the charts, bases and images that were fetched before")
@@ -82,6 +84,13 @@ func (o *options) resolve(cmd *cobra.Command, stdout io.Writer) (err error) {
 			return fmt.Errorf("--kube-version: %w", err)
 		}
 		o.project.KubeVersion = v.String()
+	}
+	for _, name := range o.controllers {
+		choice, err := controllers.ParseChoice(name)
+		if err != nil {
+			return fmt.Errorf("--controller: %w", err)
+		}
+		o.project.Controllers = append(o.project.Controllers, choice)
 	}
 	if o.nginx != "" && o.nginxImage != "" {
 		return errors.New("--nginx and --nginx-image both name the real nginx: give one")

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ngxproof/ngxproof/internal/check"
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/report"
@@ -57,13 +58,20 @@ func (a *app) render(ctx context.Context, path string, view report.View) error {
 		return err
 	}
 	var refusals []check.Finding
-	rendered := false
+	rendered, seen := false, map[*edge.Proxy]bool{}
 	for _, t := range w.Targets {
 		coverage := check.Coverage(t)
 		rendered = rendered || coverage.Status != check.Skipped
 		// Manifests render even if the nginx in them would not start.
 		if t.Failed != nil || t.Objects == nil || view == report.NginxConf || finding.HasRule(t.Findings, kube.RuleYAML) {
 			refusals = append(refusals, checker.Refusals(t)...)
+		}
+		if view == report.NginxConf {
+			for _, proxy := range t.Proxies() {
+				if !seen[proxy] {
+					refusals, seen[proxy] = append(refusals, checker.ProxyRefusals(proxy)...), true
+				}
+			}
 		}
 		if coverage.Status != check.Checked && a.printer.Format == report.Text && view != report.List {
 			a.warn(fmt.Sprintf("%s is %s: %s", t.Name, coverage.Status, coverage.Reason))

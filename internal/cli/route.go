@@ -62,14 +62,14 @@ func (a *app) route(ctx context.Context, path, workload string, req traffic.Requ
 		a.conclude(len(refusals) > 0, true)
 		return a.printer.Unroutable(subject, req, refusals)
 	}
-	result, _, err := subject.Follow(req)
+	trip, err := subject.Follow(req)
 	if err != nil {
 		return err
 	}
-	a.conclude(false, len(result.Unknown) > 0)
-	return a.printer.Route(subject, req, result)
+	a.conclude(false, len(trip.Doubts()) > 0)
+	return a.printer.Route(subject, req, trip)
 }
 
 func workloadFlag(flags *pflag.FlagSet, workload *string) {
-	flags.StringVar(workload, "workload", "", "where a target runs several, use the nginx whose name matches this `glob`")
+	flags.StringVar(workload, "workload", "", "where there are several, use the nginx, controller or Gateway whose name matches this `glob`")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/ngxproof/ngxproof/internal/container"
+	"github.com/ngxproof/ngxproof/internal/dialect/controllers"
 	"github.com/ngxproof/ngxproof/internal/kube/schema"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/source"
@@ -37,6 +38,8 @@ type Config struct {
 type Settings struct {
 	KubeVersion  string
 	NginxVersion catalog.Version
+	// Controllers stand in where the source names no controller, or no version of one.
+	Controllers []controllers.Choice
 	// Variables are in order of name.
 	Variables []container.Variable
 }
@@ -157,6 +160,15 @@ func (r *resolver) settings(s Settings, written settings) Settings {
 		var err error
 		if s.NginxVersion, err = catalog.ParseVersion(v.text); err != nil {
 			r.errorf(v, "nginxVersion: %v", err)
+		}
+	}
+	if written.Controllers != nil {
+		s.Controllers = nil
+	}
+	for _, name := range written.Controllers {
+		choice, err := controllers.ParseChoice(name.text)
+		if s.Controllers = append(s.Controllers, choice); err != nil {
+			r.errorf(name, "controllers: %v", err)
 		}
 	}
 	s.Variables = slices.DeleteFunc(slices.Clone(s.Variables), func(v container.Variable) bool { return written.Variables[v.Name].line > 0 })

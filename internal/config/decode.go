@@ -48,6 +48,7 @@ type (
 	settings struct {
 		KubeVersion  scalar `yaml:"kubeVersion"`
 		NginxVersion scalar `yaml:"nginxVersion"`
+		Controllers  []scalar
 		Variables    map[string]scalar
 	}
 	target struct {

@@ -29,10 +29,35 @@ func closestDir(dirs []string, file string) string {
 func owners(subjects []*Subject, file string) []*Subject {
 	var dirs []string
 	for _, s := range subjects {
-		dirs = append(dirs, s.Target.Dir)
+		for _, t := range s.targets() {
+			dirs = append(dirs, t.Dir)
+		}
 	}
 	dir := closestDir(dirs, file)
-	return filter(subjects, func(s *Subject) bool { return s.Target.Dir == dir })
+	return filter(subjects, func(s *Subject) bool {
+		return slices.ContainsFunc(s.targets(), func(t *target.Target) bool { return t.Dir == dir })
+	})
+}
+
+// audience narrows subjects to the proxies or to the workloads, where what a contract expects can only
+// come from one of the two.
+func (c *Contract) audience(subjects []*Subject) []*Subject {
+	var ofProxy, ofWorkload bool
+	for _, one := range c.Cases {
+		for _, e := range one.Expect {
+			switch name, _, _ := strings.Cut(e.Field, "."); {
+			case e.Value == nil:
+			case name == nextField, name == "backend" && strings.Contains(*e.Value, "/") && !strings.HasPrefix(*e.Value, "unix:"):
+				ofProxy = true
+			case name == "backend", name == "file", name == "body", name == "upstreamParams":
+				ofWorkload = true
+			}
+		}
+	}
+	if meant := filter(subjects, func(s *Subject) bool { return (s.Proxy != nil) == ofProxy }); len(meant) > 0 && (ofProxy || ofWorkload) {
+		return meant
+	}
+	return subjects
 }
 
 // Narrow drops the contracts that lie in the folder of another target than the chosen ones.
@@ -48,10 +73,41 @@ func Narrow(contracts []*Contract, chosen []*target.Target, otherDirs []string) 
 	})
 }
 
-// Choose gives the subject that a request is meant for: the only one, or else the one that serves its
-// host, or the one of a single target that has its port. If none does, a subject without a model may have
-// been meant, and is given so that the reason is shown.
+// Choose gives the subject that a request is meant for. That is the proxy that has a route for its host.
+// Otherwise it is the workload that would be chosen without any proxy, or else the proxy that has its port.
 func Choose(subjects []*Subject, req traffic.Request) (*Subject, error) {
+	wire, err := req.Wire()
+	if err != nil {
+		return nil, err
+	}
+	proxies := filter(subjects, func(s *Subject) bool { return s.Proxy != nil })
+	workloads := filter(subjects, func(s *Subject) bool { return s.Proxy == nil })
+	if len(proxies) == 0 || len(subjects) == 1 {
+		return chooseWorkload(subjects, req)
+	}
+	open := filter(proxies, func(s *Subject) bool { return s.Broken() || s.listens(req) })
+	named := slices.ContainsFunc(workloads, func(s *Subject) bool { return s.Obstacle() == nil && s.serves(req) })
+	if routing := bestRouted(open, wire, named); len(routing) > 0 {
+		return oneProxy(routing, wire)
+	}
+	if len(workloads) > 0 {
+		if s, err := chooseWorkload(workloads, req); named || err == nil && (s.Obstacle() != nil || s.accepts(req)) {
+			return s, err
+		}
+	}
+	if len(open) == 0 {
+		open = proxies
+	}
+	if routing := bestRouted(open, wire, false); len(routing) > 0 {
+		open = routing
+	}
+	return oneProxy(open, wire)
+}
+
+// chooseWorkload gives the only subject, or else the one that serves a request's host, or the one of a
+// single target that has its port. If none does, a subject without a model may have been meant, and is
+// given so that the reason is shown.
+func chooseWorkload(subjects []*Subject, req traffic.Request) (*Subject, error) {
 	wire, err := req.Wire()
 	if err != nil {
 		return nil, err
@@ -90,7 +146,7 @@ func filter(subjects []*Subject, keep func(*Subject) bool) []*Subject {
 // choices asks the user to narrow some subjects down: to one target first, and then to one workload.
 func choices(subjects []*Subject) (noun, request string) {
 	noun, name := "target", func(s *Subject) string { return s.Target.Name }
-	if ofOneTarget(subjects) {
+	if ofOneTarget(subjects) || ofOneCluster(subjects) {
 		noun, name = "workload", func(s *Subject) string { return s.Name }
 	}
 	var list []string

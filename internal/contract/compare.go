@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -32,11 +33,21 @@ type observation struct {
 	// real says that nginx gave the outcome, but for the fields named in modelled.
 	real     bool
 	modelled []string
+	// next is the model's observation of the nginx behind a controller, or nil.
+	next *observation
+}
+
+func observe(s *Subject, trip *Trip) observation {
+	o := observation{Outcome: trip.Outcome, version: s.Version, doubts: trip.Unknown}
+	if hop := trip.Next; hop != nil {
+		o.next = &observation{Outcome: hop.Outcome, version: hop.Subject.Version, doubts: hop.Unknown}
+	}
+	return o
 }
 
 // confirm replaces the model's outcome by that of nginx, but for what no probe can show.
 func (o *observation) confirm(seen traffic.Outcome) {
-	seen.Settings, seen.Varying = o.Settings, o.Varying
+	seen.Settings, seen.Varying, seen.Next = o.Settings, o.Varying, o.Next
 	o.modelled = []string{"settings", "varying"}
 	if seen.File == "" {
 		seen.File, o.modelled = o.File, append(o.modelled, "file")
@@ -47,6 +58,13 @@ func (o *observation) confirm(seen traffic.Outcome) {
 // undecided says why the observation cannot tell the value of a field, or is empty if it can.
 func (o observation) undecided(field string) string {
 	name, key, _ := strings.Cut(field, ".")
+	switch {
+	case o.next == nil:
+	case name == nextField:
+		return o.next.undecided(cmp.Or(key, "status"))
+	case len(o.next.doubts) > 0 && slices.Contains([]string{"status", "responseHeaders", "redirect"}, name):
+		return field + " comes from the nginx behind the controller, and " + o.next.doubts[0].Reason
+	}
 	if !o.real || slices.Contains(o.modelled, name) {
 		if len(o.doubts) > 0 {
 			return "only the model can tell " + field + ", and " + o.doubts[0].Reason
@@ -73,6 +91,13 @@ func (o observation) undecided(field string) string {
 func (o observation) mismatch(e Expectation) *Mismatch {
 	want, got := e.Value, Value(o.Outcome, e.Field)
 	name, key, _ := strings.Cut(e.Field, ".")
+	if name == nextField && key != "" && o.next != nil {
+		m := o.next.mismatch(Expectation{key, want})
+		if m != nil {
+			m.Field = e.Field
+		}
+		return m
+	}
 	if want != nil && *want == "" && name != "upstreamParams" {
 		want = nil // Only a parameter can be sent empty.
 	}

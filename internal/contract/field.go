@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,13 +16,21 @@ var (
 	mapFields  = []string{"upstreamHeaders", "upstreamParams", "responseHeaders", "settings", "varying"}
 )
 
+// nextField holds a whole outcome, whose fields are "next.status" and so on.
+const nextField = "next"
+
 func isHeaders(field string) bool { return strings.HasSuffix(field, "Headers") }
 
 // Value gives the field of an outcome that a path names, or nil if it is absent. For a map's name
 // alone, it gives the keys.
 func Value(o traffic.Outcome, field string) *string {
 	name, key, isEntry := strings.Cut(field, ".")
-	if isEntry {
+	switch {
+	case name == nextField && o.Next == nil:
+		return nil
+	case name == nextField:
+		return Value(*o.Next, cmp.Or(key, "status"))
+	case isEntry:
 		if v, ok := mapField(o, name)[key]; ok {
 			return &v
 		}

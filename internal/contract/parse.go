@@ -179,12 +179,16 @@ func (r *reader) expect(n *yaml.Node) []Expectation {
 			r.errorf(e.key, "status cannot be absent: write %d for a request that gets no answer", traffic.NoAnswer)
 		case key == "status":
 			all = append(all, Expectation{key, new(strconv.Itoa(r.status(e.value, key)))})
+		case key == nextField && !isNull(e.value):
+			for _, inner := range r.expect(e.value) {
+				all = append(all, Expectation{nextField + "." + inner.Field, inner.Value})
+			}
 		case slices.Contains(mapFields, key) && !isNull(e.value):
 			all = append(all, r.expectEntries(key, e.value)...)
-		case slices.Contains(mapFields, key) || slices.Contains(textFields, key):
+		case slices.Contains(mapFields, key) || slices.Contains(textFields, key) || key == nextField:
 			all = append(all, r.expectation(key, e.value))
 		default:
-			r.unknownKey(e.key, "expect", slices.Concat(textFields, mapFields))
+			r.unknownKey(e.key, "expect", slices.Concat(textFields, mapFields, []string{nextField}))
 		}
 	}
 	return all

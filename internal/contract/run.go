@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
@@ -28,10 +29,12 @@ type Result struct {
 	Contract string `json:"contract"`
 	Name     string `json:"name"`
 	source.Pos
-	Target   string          `json:"target"`
-	Workload string          `json:"workload,omitempty"`
-	Verdict  Verdict         `json:"result"`
-	Request  traffic.Request `json:"request"`
+	Target   string `json:"target"`
+	Workload string `json:"workload,omitempty"`
+	// Predicted says that the workload is a controller, whose config ngxproof has generated.
+	Predicted bool            `json:"predicted,omitempty"`
+	Verdict   Verdict         `json:"result"`
+	Request   traffic.Request `json:"request"`
 	// Actual is nil if the target is broken, and only what the model knows if the verdict is Unknown.
 	Actual     *traffic.Outcome  `json:"actual"`
 	Mismatches []Mismatch        `json:"mismatches,omitempty"`
@@ -59,6 +62,7 @@ func Run(ctx context.Context, contracts []*Contract, subjects []*Subject, nginx 
 		if len(candidates) == 0 {
 			candidates = subjects
 		}
+		candidates = contract.audience(candidates)
 		for i := range contract.Cases {
 			c := &contract.Cases[i]
 			subject, err := Choose(candidates, c.Request)
@@ -67,7 +71,7 @@ func Run(ctx context.Context, contracts []*Contract, subjects []*Subject, nginx 
 			}
 			result := &Result{Contract: contract.Name, Name: c.Name, Pos: c.Pos, Target: subject.Target.Name, Request: c.Request}
 			if subject.Instance != nil {
-				result.Workload = subject.Name
+				result.Workload, result.Predicted = subject.Name, subject.Proxy != nil
 			}
 			results, trials[subject] = append(results, result), append(trials[subject], trial{c, result})
 		}
@@ -116,12 +120,13 @@ type bench struct {
 }
 
 func (b bench) run(ctx context.Context, t trial) error {
-	predicted, req, err := b.subject.Follow(t.Request)
+	trip, err := b.subject.Follow(t.Request)
 	if err != nil {
 		return err
 	}
-	seen := observation{Outcome: predicted.Outcome, version: b.subject.Version, doubts: predicted.Unknown}
-	if why := b.omissions.Touch(req, predicted); why != nil {
+	req, seen := trip.Request, observe(b.subject, trip)
+	t.result.Target = trip.Target.Name
+	if why := b.omissions.Touch(req, trip.Result); why != nil {
 		seen.doubts = []finding.Unknown{*why}
 	} else if b.box != nil && len(b.subject.doubts()) == 0 {
 		switch outcome, err := b.box.Probe(ctx, req); {
@@ -135,7 +140,9 @@ func (b bench) run(ctx context.Context, t trial) error {
 	}
 	t.judge(seen)
 	if t.result.Verdict != Pass {
-		t.result.Steps = predicted.Steps
+		if t.result.Steps = trip.Steps; trip.Next != nil {
+			t.result.Steps = slices.Concat(trip.Steps, trip.Next.Steps)
+		}
 	}
 	return nil
 }

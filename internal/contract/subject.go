@@ -1,10 +1,12 @@
 package contract
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/target"
@@ -13,24 +15,52 @@ import (
 
 // A Subject is an nginx that requests can be put to, or a target that would have one if it could be rendered.
 type Subject struct {
+	// Target is, for a proxy, the first that has one of its routes.
 	Target *target.Target
 	// Instance is nil if the target could not be rendered.
 	*dialect.Instance
+	// Proxy is set for a controller or a Gateway, whose instance is a prediction.
+	Proxy *edge.Proxy
+
+	// cluster is that of the proxy, and tenants are the given targets that have routes there.
+	cluster *target.Cluster
+	tenants []*target.Target
 }
 
-// Subjects gives those of some targets. A glob that is not empty keeps the workloads that it matches.
+// Subjects gives those of some targets. A glob that is not empty keeps the ones whose name it matches.
 func Subjects(targets []*target.Target, workload string) (subjects []*Subject) {
+	var clusters []*target.Cluster
+	tenants := map[*target.Cluster][]*target.Target{}
 	for _, t := range targets {
 		if t.Failed != nil {
 			subjects = append(subjects, &Subject{Target: t})
 		}
 		for _, in := range t.Instances {
-			if workload == "" || target.Match(workload, in.Name) {
-				subjects = append(subjects, &Subject{t, in})
+			subjects = append(subjects, &Subject{Target: t, Instance: in})
+		}
+		if !slices.ContainsFunc(t.Objects.All(), edge.IsRoute) {
+			continue
+		}
+		for _, c := range t.Clusters {
+			if tenants[c] = append(tenants[c], t); len(tenants[c]) == 1 {
+				clusters = append(clusters, c)
 			}
 		}
 	}
-	return subjects
+	for _, c := range clusters {
+		for _, p := range c.Edge().Proxies {
+			subjects = append(subjects, &Subject{Target: tenants[c][0], Instance: p.Instance, Proxy: p, cluster: c, tenants: tenants[c]})
+		}
+	}
+	return filter(subjects, func(s *Subject) bool { return workload == "" || s.Instance == nil || target.Match(workload, s.Name) })
+}
+
+// targets gives those that it belongs to.
+func (s *Subject) targets() []*target.Target {
+	if s.tenants != nil {
+		return s.tenants
+	}
+	return []*target.Target{s.Target}
 }
 
 func (s *Subject) String() string {
@@ -52,19 +82,58 @@ func (s *Subject) Obstacle() *finding.Unknown {
 	return nil
 }
 
-// Follow gives what the model says of a request, and that request as nginx receives it.
-func (s *Subject) Follow(req traffic.Request) (*eval.Result, traffic.Request, error) {
+// A Trip is what the model says of one request.
+type Trip struct {
+	*eval.Result
+	// Request is the request as nginx receives it, with what the next nginx answers as given.
+	Request traffic.Request
+	// Target has the route that takes it.
+	Target *target.Target
+	// Next is nil unless the backend is an nginx workload.
+	Next *Hop
+}
+
+// Doubts gives what is unknown on the whole way.
+func (t *Trip) Doubts() []finding.Unknown {
+	if t.Next == nil {
+		return t.Unknown
+	}
+	return slices.Concat(t.Unknown, t.Next.Unknown)
+}
+
+// Follow takes a request through the subject, and on through its backend if that is an nginx too.
+func (s *Subject) Follow(req traffic.Request) (*Trip, error) {
 	req, port := s.forward(req)
 	result, err := eval.Run(s.Model(), req)
 	if err != nil {
-		return nil, req, err
+		return nil, err
 	}
 	if port != nil {
-		what := fmt.Sprintf("%s sends port %d to port %d of the container", port.By, port.Outer, port.Inner)
-		result.Steps = slices.Insert(result.Steps, 0, eval.Step{What: what, Pos: port.Pos})
+		result.Steps = slices.Insert(result.Steps, 0, portStep(*port))
 	}
 	result.Unknown = append(result.Unknown, s.doubts()...)
-	return result, req, nil
+	trip := &Trip{Result: result, Request: req, Target: s.Target}
+	if s.cluster != nil {
+		trip.Target = cmp.Or(s.tenantOf(result), s.Target)
+		err = s.goOn(trip)
+	}
+	return trip, err
+}
+
+func portStep(port dialect.Port) eval.Step {
+	return eval.Step{What: fmt.Sprintf("%s sends port %d to port %d of the container", port.By, port.Outer, port.Inner), Pos: port.Pos}
+}
+
+// tenantOf gives the target whose route took a request, or nil.
+func (s *Subject) tenantOf(result *eval.Result) *target.Target {
+	for _, l := range slices.Backward(result.Effect.Locations) {
+		for _, r := range s.Proxy.Routes {
+			if l != nil && slices.Contains(r.Locations, l.Block) {
+				return s.cluster.Owner(r.Object)
+			}
+		}
+	}
+	return nil
 }
 
 // doubts name what may make nginx read another config than the model has, without the model knowing where.

@@ -103,6 +103,9 @@ func (r *recipe) override(opts Options) {
 		r.job.Guessed = old.Guessed && len(flags.Values)+len(flags.Set) == 0
 	}
 	r.KubeVersion, r.NginxVersion = cmp.Or(opts.KubeVersion, r.KubeVersion), cmp.Or(opts.NginxVersion, r.NginxVersion)
+	if opts.Controllers != nil {
+		r.Controllers = opts.Controllers
+	}
 	r.job.KubeVersion = r.KubeVersion
 }
 

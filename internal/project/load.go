@@ -9,6 +9,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/dialect/docker"
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/dialect/workload"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
@@ -22,41 +23,70 @@ import (
 
 // load renders first, since a pod may mount a ConfigMap of another target, and then finds each nginx.
 func (p *Project) load(ctx context.Context, recipes []*recipe, renderer render.Func) error {
-	results, err := parallel.Map(ctx, recipes, func(r *recipe) *job.Result {
-		if r.job.Kind == "" || !r.chosen && r.kind != target.Manifests {
-			return &job.Result{}
-		}
-		return renderer(ctx, r.job)
-	})
+	rendered, err := renderNeeded(ctx, recipes, renderer)
 	if err != nil {
 		return err
 	}
 	var known []*kube.Object
-	var chosen []*recipe
-	rendered := map[*recipe]*job.Result{}
-	for i, r := range recipes {
-		known, rendered[r] = append(append(known, results[i].Objects...), results[i].Definitions...), results[i]
-		p.Fleeting = p.Fleeting || results[i].Fleeting
-		if r.chosen {
-			chosen = append(chosen, r)
-		} else {
+	for _, r := range recipes {
+		if !r.chosen {
 			p.Others = append(p.Others, r.dir)
+		}
+		if result := rendered[r]; result != nil {
+			known, p.Fleeting = append(append(known, result.Objects...), result.Definitions...), p.Fleeting || result.Fleeting
 		}
 	}
 	p.Known = kube.NewSet(known)
+	hasRoutes := slices.ContainsFunc(known, edge.IsRoute)
+	loaded := slices.DeleteFunc(slices.Clone(recipes), func(r *recipe) bool { return !r.chosen && (rendered[r] == nil || !hasRoutes) })
 	dormant := dormantTemplates(recipes, rendered)
 	for _, findings := range dormant {
 		for _, f := range findings {
 			p.nginxLike = append(p.nginxLike, f.File)
 		}
 	}
-	p.Targets, err = parallel.Map(ctx, chosen, func(r *recipe) *target.Target {
+	all, err := parallel.Map(ctx, loaded, func(r *recipe) *target.Target {
 		t := p.instantiate(ctx, r, rendered[r])
 		t.Findings = slices.Concat(t.Findings, dormant[r])
 		return t
 	})
-	p.gatherSecrets()
-	return err
+	if err != nil {
+		return err
+	}
+	recipeOf := map[*target.Target]*recipe{}
+	for i, t := range all {
+		if recipeOf[t] = loaded[i]; loaded[i].chosen {
+			p.Targets = append(p.Targets, t)
+		}
+	}
+	if hasRoutes {
+		p.connect(recipeOf, all)
+	}
+	p.gatherSecrets(all)
+	return nil
+}
+
+// renderNeeded renders the chosen targets and all plain manifests. Conflicts between routes cross teams, so
+// it then renders the targets that may share a cluster with a chosen one that has routes.
+func renderNeeded(ctx context.Context, recipes []*recipe, renderer render.Func) (map[*recipe]*job.Result, error) {
+	rendered := map[*recipe]*job.Result{}
+	renderIf := func(needed func(*recipe) bool) error {
+		batch := slices.DeleteFunc(slices.Clone(recipes), func(r *recipe) bool { return r.job.Kind == "" || rendered[r] != nil || !needed(r) })
+		results, err := parallel.Map(ctx, batch, func(r *recipe) *job.Result { return renderer(ctx, r.job) })
+		for i, result := range results {
+			rendered[batch[i]] = result
+		}
+		return err
+	}
+	if err := renderIf(func(r *recipe) bool { return r.chosen || r.kind == target.Manifests }); err != nil {
+		return nil, err
+	}
+	routers := slices.DeleteFunc(slices.Clone(recipes), func(r *recipe) bool {
+		return !r.chosen || rendered[r] == nil || !slices.ContainsFunc(rendered[r].Objects, edge.IsRoute)
+	})
+	return rendered, renderIf(func(r *recipe) bool {
+		return slices.ContainsFunc(routers, func(router *recipe) bool { return mayMeet(router, r) })
+	})
 }
 
 func (p *Project) instantiate(ctx context.Context, r *recipe, rendered *job.Result) *target.Target {
@@ -90,7 +120,7 @@ func (p *Project) instantiate(ctx context.Context, r *recipe, rendered *job.Resu
 func dormantTemplates(recipes []*recipe, rendered map[*recipe]*job.Result) map[*recipe][]finding.Finding {
 	charts := map[string][]*recipe{}
 	for _, r := range recipes {
-		if r.kind == target.Helm && rendered[r].Failed == nil {
+		if r.kind == target.Helm && r.chosen && rendered[r].Failed == nil {
 			charts[r.dir] = append(charts[r.dir], r)
 		}
 	}
@@ -114,13 +144,13 @@ func dormantTemplates(recipes []*recipe, rendered map[*recipe]*job.Result) map[*
 
 // gatherSecrets passes over a value that is part of a name. That is public, and hiding it would tell
 // every reader which word is the password.
-func (p *Project) gatherSecrets() {
+func (p *Project) gatherSecrets(targets []*target.Target) {
 	p.Secrets = p.Known.SecretValues()
 	var names strings.Builder
 	for _, o := range p.Known.All() {
 		fmt.Fprintln(&names, o.ID(), o.Pos.File)
 	}
-	for _, t := range p.Targets {
+	for _, t := range targets {
 		fmt.Fprintln(&names, t.Name)
 		for _, in := range t.Instances {
 			if in.Container != nil {

@@ -47,6 +47,8 @@ type Chart struct {
 type Project struct {
 	// Targets are those that the options select, in order of name.
 	Targets []*target.Target
+	// Clusters are those that the targets are deployed to, where any has a route.
+	Clusters []*target.Cluster
 	// Others are the folders of the targets that they leave out.
 	Others []string
 	FS     fs.FS
@@ -62,6 +64,8 @@ type Project struct {
 	// nginxLike names the files that may be nginx's, and used those that some target reads, selected or not.
 	nginxLike []string
 	used      map[string]bool
+	// earlier holds the objects that were there before, in a plan.
+	earlier *kube.Set
 }
 
 // Load finds the targets of a tree. A tree without any is no error, and neither is a fault in a

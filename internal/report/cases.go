@@ -31,6 +31,9 @@ func (p Printer) Cases(results []*contract.Result, findings []check.Finding, aga
 		if slices.ContainsFunc(results, func(r *contract.Result) bool { return r.Sandbox == sandbox.Loopback }) {
 			out.put(faint, loopbackNote).end()
 		}
+		if slices.ContainsFunc(results, func(r *contract.Result) bool { return r.Predicted && r.Sandbox != "" }) {
+			out.put(faint, "For a controller, nginx ran the config that ngxproof predicts, not the controller's own.").end()
+		}
 		out.putf(strong, "%s against %s: %d passed, %d failed, %d unknown.",
 			count(len(results), "case"), against, totals[contract.Pass], totals[contract.Fail], totals[contract.Unknown]).end()
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/check"
 	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/target"
@@ -36,9 +37,11 @@ type renderedJSON struct {
 }
 
 type confJSON struct {
-	Workload string        `json:"workload,omitempty"`
-	Conf     string        `json:"conf,omitempty"`
-	Includes []includeJSON `json:"includes,omitempty"`
+	Workload string `json:"workload,omitempty"`
+	// Controller is set for a config that is predicted.
+	Controller *controllerJSON `json:"controller,omitempty"`
+	Conf       string          `json:"conf,omitempty"`
+	Includes   []includeJSON   `json:"includes,omitempty"`
 }
 
 type includeJSON struct {
@@ -51,7 +54,7 @@ type includeJSON struct {
 // Render prints targets. The refusals of those that do not render go into JSON only.
 func (p Printer) Render(targets []*target.Target, view View, refusals []check.Finding) error {
 	value := renderJSON{Findings: append([]check.Finding{}, refusals...)}
-	hide := p.Secrets.Func()
+	hide, printed := p.Secrets.Func(), map[*edge.Proxy]bool{}
 	for _, t := range targets {
 		rendered := renderedJSON{Target: check.Coverage(t)}
 		switch {
@@ -63,6 +66,13 @@ func (p Printer) Render(targets []*target.Target, view View, refusals []check.Fi
 		default:
 			for _, in := range t.Instances {
 				rendered.Nginx = append(rendered.Nginx, confOf(in, view))
+			}
+			for _, proxy := range t.Proxies() {
+				if view == NginxConf && !printed[proxy] {
+					conf := confOf(proxy.Instance, view)
+					conf.Controller, printed[proxy] = controllerOf(proxy), true
+					rendered.Nginx = append(rendered.Nginx, conf)
+				}
 			}
 		}
 		value.Targets = append(value.Targets, rendered)
@@ -107,6 +117,9 @@ func (p *page) rendered(r renderedJSON, t *target.Target, view View) error {
 	for i, conf := range r.Nginx {
 		p.gap()
 		p.put(faint, strings.TrimSpace("# Target: "+t.Name+" "+conf.Workload)).end()
+		if conf.Controller != nil {
+			p.put(faint, "# Predicted for "+conf.Controller.String()).end()
+		}
 		if view == Includes {
 			p.includeGraph(t.Instances[i].Config)
 		} else {

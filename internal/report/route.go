@@ -1,10 +1,12 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/check"
 	"github.com/ngxproof/ngxproof/internal/contract"
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/traffic"
@@ -12,35 +14,90 @@ import (
 
 // routeJSON is the result of route. A broken target has findings instead of an outcome.
 type routeJSON struct {
-	Target   string            `json:"target"`
-	Workload string            `json:"workload,omitempty"`
-	Request  traffic.Request   `json:"request"`
-	Outcome  *traffic.Outcome  `json:"outcome"`
-	Steps    []eval.Step       `json:"steps"`
-	Unknown  []finding.Unknown `json:"unknown"`
-	Findings []check.Finding   `json:"findings"`
+	Target     string           `json:"target"`
+	Workload   string           `json:"workload,omitempty"`
+	Controller *controllerJSON  `json:"controller,omitempty"`
+	Request    traffic.Request  `json:"request"`
+	Outcome    *traffic.Outcome `json:"outcome"`
+	// Next is the outcome at NextWorkload, the nginx behind the controller.
+	Next         *traffic.Outcome  `json:"next,omitempty"`
+	NextWorkload string            `json:"nextWorkload,omitempty"`
+	Steps        []eval.Step       `json:"steps"`
+	Unknown      []finding.Unknown `json:"unknown"`
+	Findings     []check.Finding   `json:"findings"`
+}
+
+// controllerJSON says what a prediction rests on.
+type controllerJSON struct {
+	Product     edge.Product      `json:"product"`
+	Version     string            `json:"version"`
+	Basis       string            `json:"basis"`
+	Assumptions []finding.Unknown `json:"assumptions"`
+}
+
+func controllerOf(p *edge.Proxy) *controllerJSON {
+	if p == nil {
+		return nil
+	}
+	c := p.Controller
+	return &controllerJSON{c.Product, c.Version.String(), c.Basis, append([]finding.Unknown{}, p.Assumptions...)}
+}
+
+func (c *controllerJSON) String() string {
+	return fmt.Sprintf("%s %s (%s)", c.Product, c.Version, c.Basis)
 }
 
 // Route prints what becomes of a request, and the steps that lead there.
-func (p Printer) Route(s *contract.Subject, req traffic.Request, r *eval.Result) error {
-	value := routeJSON{s.Target.Name, s.Name, req, &r.Outcome, append([]eval.Step{}, r.Steps...), append([]finding.Unknown{}, r.Unknown...), []check.Finding{}}
+func (p Printer) Route(s *contract.Subject, req traffic.Request, trip *contract.Trip) error {
+	value := routeJSON{
+		Target: trip.Target.Name, Workload: s.Name, Controller: controllerOf(s.Proxy), Request: req, Outcome: &trip.Outcome, Next: trip.Outcome.Next,
+		Steps: append([]eval.Step{}, trip.Steps...), Unknown: append([]finding.Unknown{}, trip.Doubts()...), Findings: []check.Finding{},
+	}
+	if trip.Next != nil {
+		value.NextWorkload, value.Steps = trip.Next.Subject.Name, append(value.Steps, trip.Next.Steps...)
+	}
 	return p.print(value, func(out *page) {
 		out.request(0, req)
-		out.gap()
-		if len(r.Unknown) > 0 {
-			out.unknown(0, r.Unknown)
-			out.put(plain, "The rest of the config alone would give:").end()
+		out.result(trip.Result)
+		if trip.Next != nil {
+			out.gap()
+			out.put(strong, "Next, in "+value.NextWorkload).end()
+			out.result(trip.Next.Result)
 		}
-		out.put(strong, headline(r.Outcome)).end()
-		out.details(r.Outcome)
-		out.gap()
-		out.steps(0, r.Steps)
+		if value.Controller != nil {
+			out.gap()
+			out.put(faint, "Predicted for "+value.Controller.String()+".").end()
+			out.assumptions(value.Controller.Assumptions, trip.Steps)
+		}
 	})
+}
+
+func (p *page) result(r *eval.Result) {
+	p.gap()
+	if p.unknown(0, r.Unknown); r.Effect == nil {
+		return
+	}
+	if len(r.Unknown) > 0 {
+		p.put(plain, "The rest of the config alone would give:").end()
+	}
+	p.put(strong, headline(r.Outcome)).end()
+	p.details(r.Outcome)
+	p.gap()
+	p.steps(0, r.Steps)
+}
+
+// assumptions prints those made in the files that some steps go through.
+func (p *page) assumptions(all []finding.Unknown, steps []eval.Step) {
+	for _, a := range all {
+		if slices.ContainsFunc(steps, func(s eval.Step) bool { return s.File == a.File }) {
+			p.putf(faint, "Assumed at %s: %s.", a.Pos, a.Reason).end()
+		}
+	}
 }
 
 // Unroutable prints why a request cannot be followed through a subject that has no model.
 func (p Printer) Unroutable(s *contract.Subject, req traffic.Request, findings []check.Finding) error {
-	value := routeJSON{Target: s.Target.Name, Request: req, Steps: []eval.Step{}, Unknown: []finding.Unknown{}, Findings: findings}
+	value := routeJSON{Target: s.Target.Name, Controller: controllerOf(s.Proxy), Request: req, Steps: []eval.Step{}, Unknown: []finding.Unknown{}, Findings: findings}
 	if len(findings) == 0 {
 		value.Unknown = append(value.Unknown, *s.Obstacle())
 	}

@@ -59,8 +59,13 @@ type Target struct {
 	Piped bool
 }
 
-// AllFindings gives the findings of loading the target and its instances, sorted.
-func (t *Target) AllFindings() []finding.Finding {
+// AllFindings gives OwnFindings, and what the controllers of its clusters find wrong with its objects.
+func (t *Target) AllFindings() []finding.Finding { return t.findings(t.Clusters) }
+
+// OwnFindings gives the findings of loading the target and its instances, sorted.
+func (t *Target) OwnFindings() []finding.Finding { return t.findings(nil) }
+
+func (t *Target) findings(clusters []*Cluster) []finding.Finding {
 	all := slices.Clone(t.Findings)
 	for _, in := range t.Instances {
 		for _, f := range in.Findings {
@@ -70,7 +75,7 @@ func (t *Target) AllFindings() []finding.Finding {
 			all = append(all, f)
 		}
 	}
-	for _, c := range t.Clusters {
+	for _, c := range clusters {
 		all = append(all, c.faultsOf(t)...)
 	}
 	t.Blame(all[len(t.Findings):])

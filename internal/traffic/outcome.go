@@ -31,6 +31,8 @@ type Outcome struct {
 	// and are therefore left out above. A key is a field's path, as in "upstreamHeaders.X-Request-Id",
 	// and its value shows what varies, as in "${request_id}".
 	Varying map[string]string `json:"varying,omitempty"`
+	// Next is what the backend does with the request, where a controller passes it to an nginx workload.
+	Next *Outcome `json:"next,omitempty"`
 }
 
 // MarshalJSON writes an absent backend as null, as the command-line contract asks.

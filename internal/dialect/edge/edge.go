@@ -50,3 +50,16 @@ type Route struct {
 	// Locations are the blocks at which its requests arrive. It has none if it is not served.
 	Locations []*syntax.Directive
 }
+
+// IsRoute reports whether an object is one that a controller serves: a route or a Gateway.
+func IsRoute(o *kube.Object) bool {
+	switch o.Kind() {
+	case "Ingress":
+		return o.Group() == "networking.k8s.io"
+	case "VirtualServer", "VirtualServerRoute":
+		return o.Group() == "k8s.nginx.org"
+	case "Gateway", "HTTPRoute", "GRPCRoute":
+		return o.Group() == "gateway.networking.k8s.io"
+	}
+	return false
+}
