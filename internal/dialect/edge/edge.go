@@ -20,6 +20,14 @@ type Edge struct {
 	Proxies []*Proxy
 	// Findings are about objects that no proxy serves. Each names its object.
 	Findings []finding.Finding
+	// Foreign are the routes that go, or may go, to a controller that is not modelled.
+	Foreign []Foreign
+}
+
+// A Foreign is a route that no proxy serves, through no fault of its own. What it does is unknown.
+type Foreign struct {
+	Object *kube.Object
+	finding.Unknown
 }
 
 // A Proxy is one ingress controller or one Gateway, with the config that is predicted for it.
