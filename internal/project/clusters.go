@@ -103,7 +103,7 @@ func (p *party) join(m *member) bool {
 	return admitted
 }
 
-// formClusters says which targets are deployed together, as docs/controllers.md describes it.
+// formClusters says which targets are deployed together, as docs/clusters.md describes it.
 func formClusters(targets []*target.Target) (clusters []*target.Cluster) {
 	var declared, found []*member
 	for _, t := range targets {
