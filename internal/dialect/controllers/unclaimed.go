@@ -1,0 +1,153 @@
+package controllers
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
+	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/strs"
+)
+
+// leave accounts for an object that no modelled controller takes: it is another's, or it is a fault.
+func (s *survey) leave(b bid) {
+	field := b.class()
+	if field == nil {
+		s.leaveClassless(b)
+		return
+	}
+	name := field.Value
+	class := s.ingressClass(name)
+	owner := slices.IndexFunc(s.installations, func(in *installation) bool { return !in.servesGateways() && in.hasClass(name) })
+	switch {
+	case owner >= 0:
+		s.reportMismatch(b, s.installations[owner])
+	case class != nil:
+		controller := class.Get("spec", "controller").String()
+		s.foreign(b.Object, field.Pos, "the class %q belongs to %s, which is not modelled", name, controller)
+		s.reportStrayAnnotation(b, controller)
+	case isForeign(name):
+		s.foreign(b.Object, field.Pos, "the class %q belongs to a controller that is not modelled", name)
+	case strings.ContainsAny(name, "${"):
+		s.foreign(b.Object, field.Pos, "the class %q is filled in later, so its controller is not known", name)
+	case s.Site.Earlier.Find("IngressClass", "", name) != nil:
+		s.unclaimed(b.Object, field.Pos, false, "keep the IngressClass, or move the route to another", "its class %q is no longer in the source", name)
+	case s.showsClasses() && (len(s.ingressControllers()) > 0 || nearClass(name, s.classNames()) != ""):
+		s.reportMissingClass(b.Object, field, "IngressClass", s.classNames())
+	default:
+		s.foreign(b.Object, field.Pos, "the source does not show which controller has the class %q; name it with --controller", name)
+	}
+}
+
+func (s *survey) leaveClassless(b bid) {
+	at, installed := b.Nearest("spec"), s.ingressControllers()
+	switch {
+	case !b.isIngress():
+		s.unclaimed(b.Object, at, true, "remove -enable-custom-resources=false from the controller", "the controller has its custom resources turned off")
+	case !s.showsClasses() || hasForeignAnnotation(b.Object) || !slices.ContainsFunc(installed, func(in *installation) bool { return len(in.classes) > 0 }):
+		s.foreign(b.Object, at, "it names no class, and the source does not show which controller takes such an Ingress; name it with --controller")
+	default:
+		// Many other controllers take what names no class, or make theirs the default.
+		sure := !s.seesForeign() && !slices.ContainsFunc(s.classes("IngressClass"), func(class *kube.Object) bool {
+			return isForeign(class.Get("spec", "controller").String())
+		})
+		s.unclaimed(b.Object, at, sure, "add ingressClassName: "+installed[0].title(),
+			"it has no ingressClassName, and no IngressClass (%s) is marked as the default", strings.Join(s.classNames(), ", "))
+	}
+}
+
+func (s *survey) classNames() (names []string) {
+	for _, class := range s.classes("IngressClass") {
+		names = append(names, class.Name())
+	}
+	for _, in := range s.ingressControllers() {
+		if len(in.classes) == 0 && !in.assumed {
+			names = append(names, in.class())
+		}
+	}
+	return names
+}
+
+// reportMismatch reports an object that names a controller's class in a way that the controller does not go by.
+func (s *survey) reportMismatch(b bid, in *installation) {
+	switch {
+	case !b.isIngress() && in.Product != edge.NginxIngress:
+		s.unclaimed(b.Object, b.field.Pos, true, "name the class of F5's controller", "its class %q belongs to %s, which serves no %s", b.field.Value, in.Product, b.Kind())
+	case !b.isIngress():
+		s.leaveClassless(b)
+	case b.field == nil:
+		s.unclaimed(b.Object, b.annotation.Pos, in.owner != nil && !in.vague, "replace the annotation with ingressClassName: "+b.annotation.Value,
+			"its annotation %s says %q, and %s compares that with its flag --ingress-class, %q, not with the IngressClass",
+			classAnnotation, b.annotation.Value, in.Product, in.class())
+	default:
+		s.unclaimed(b.Object, b.annotation.At(), true, "remove the annotation",
+			"its annotation %s says %q, which %s goes by, and not its ingressClassName %q", classAnnotation, b.annotation.String(), in.Product, b.field.Value)
+	}
+}
+
+// reportMissingClass reports a class that is not among those of the source. That is sure to be a fault if it is a
+// slip, or if the source installs the controller and hides no other.
+func (s *survey) reportMissingClass(o *kube.Object, field *kube.Node, kind string, known []string) {
+	near := nearClass(field.Value, known)
+	installs := func(id string) bool {
+		return slices.ContainsFunc(s.installations, func(in *installation) bool { return in.owner != nil && in.owner.ID() == id })
+	}
+	whole := slices.ContainsFunc(s.installations, func(in *installation) bool { return in.owner != nil && in.servesGateways() == (kind == "GatewayClass") }) &&
+		!slices.ContainsFunc(s.Site.Unseen, func(r edge.Release) bool { return !installs(r.Name) })
+	fix := "name one of those, or add the " + kind
+	if near != "" {
+		fix = fmt.Sprintf("write %s: %s", field.Key, near)
+	}
+	s.unclaimed(o, field.Pos, near != "" || whole, fix, "its %s is %q, and the source has no such %s, only %s", field.Key, field.Value, kind, strings.Join(known, ", "))
+}
+
+// nearClass gives the class that a name is a slip for: a typo, or the name of the product in place of its class.
+func nearClass(name string, known []string) string {
+	const digits = "0123456789" // Classes that differ in a number are two classes.
+	if near := strs.Nearest(name, known); strings.TrimRight(near, digits) != strings.TrimRight(name, digits) && near != "" {
+		return near
+	}
+	bare := strings.NewReplacer("ingress", "", "controller", "", "gateway", "", "fabric", "", "class", "", "-", "")
+	if i := slices.IndexFunc(known, func(k string) bool { return bare.Replace(k) == bare.Replace(name) }); i >= 0 {
+		return known[i]
+	}
+	return ""
+}
+
+func (s *survey) reportUnwatched(in *installation, o *kube.Object) {
+	p := products[in.Product]
+	flag := in.Flags[p.namespacesFlag]
+	if flag.String() == "" {
+		flag = in.Flags[p.selectorFlag]
+	}
+	s.unclaimed(o, o.Nearest("metadata", "namespace"), true, fmt.Sprintf("move it, or widen the flag at %s", flag.Pos),
+		"%s runs with --%s=%s, and so does not watch the namespace %q", in.Name, flag.Key, flag.Value, o.Namespace())
+}
+
+// reportStrayAnnotation reports an NGINX annotation on an Ingress of a controller that does not read them.
+func (s *survey) reportStrayAnnotation(b bid, controller string) {
+	if stray := nginxAnnotation(b.Object); stray != nil && isForeign(controller) && !strs.Mentions(controller, "traefik", "higress", "apisix", "haproxy-ingress") {
+		f := edge.ForeignAnnotation.Finding(b.Object, stray.Pos, "the annotation %s does nothing: the class %q of the Ingress %s belongs to %s",
+			stray.Key, b.class().Value, edge.Key(b.Object), controller)
+		f.Severity, f.Fix = finding.Warning, "use that controller's own annotation, or remove this one"
+		s.Findings = append(s.Findings, f)
+	}
+}
+
+// unclaimed reports an object that nothing serves. Unless that is sure, the source may hide what does.
+func (s *survey) unclaimed(o *kube.Object, at source.Pos, sure bool, fix, format string, args ...any) {
+	f := edge.Unclaimed.Finding(o, cmp.Or(at, o.Pos), "no controller takes the %s %s: %s", o.Kind(), edge.Key(o), fmt.Sprintf(format, args...))
+	if f.Fix = fix; !sure {
+		f.Severity, f.Message = finding.Warning, strings.Replace(f.Message, "no controller", "no controller in the source", 1)
+	}
+	s.Findings = append(s.Findings, f)
+}
+
+func (s *survey) foreign(o *kube.Object, at source.Pos, format string, args ...any) {
+	reason := fmt.Sprintf("%s %s: %s", o.Kind(), edge.Key(o), fmt.Sprintf(format, args...))
+	s.Foreign = append(s.Foreign, edge.Foreign{Object: o, Unknown: finding.Unknown{Reason: reason, Pos: at}})
+}
