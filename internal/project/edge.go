@@ -47,5 +47,6 @@ func (p *Project) siteOf(c *target.Cluster) *edge.Site {
 		}
 	}
 	site.Objects = kube.NewSet(objects)
+	site.Unseen = append(site.Unseen, controllers.Releases(site.Objects)...)
 	return site
 }
