@@ -94,7 +94,7 @@ func (b *blame) causes(before, after *eval.Result, fields []string) []Cause {
 	var causes []Cause
 	for _, side := range []int{1, 0} {
 		for _, d := range lines[side][:min(len(lines[side]), maxCauses)] {
-			if cause := (Cause{[]string{"before", "after"}[side], d.Pos}); !slices.Contains(causes, cause) {
+			if cause := (Cause{sideNames[side], d.Pos}); !slices.Contains(causes, cause) {
 				causes = append(causes, cause)
 			}
 		}

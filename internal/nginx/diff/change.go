@@ -22,17 +22,25 @@ func (r *Result) Classify(req traffic.Request) (*Change, error) {
 	if found == nil {
 		return nil, nil
 	}
-	if change := cmp.Or(r.byKey[found.key()], sharingCause(found, r.Changes)); change != nil {
+	if change := cmp.Or(r.byKey[found.key()], r.closest(found)); change != nil {
 		return change, nil
 	}
 	r.record(found).describe()
 	return found, nil
 }
 
+// closest gives the change that stands for one with another key, or nil.
+func (r *Result) closest(c *Change) *Change {
+	if c.topic != nil {
+		return r.closestTopic(c)
+	}
+	return sharingCause(c, r.Changes)
+}
+
 // evaluate runs a request on both configs, and gives the change that it is a witness of, or nil.
 func (r *Result) evaluate(req traffic.Request) *Change {
 	before, err := eval.Run(r.before, req)
-	if err != nil {
+	if err != nil || !r.opts.Hosts.Has(req) {
 		return nil
 	}
 	after, err := eval.Run(r.after, req)
@@ -43,10 +51,16 @@ func (r *Result) evaluate(req traffic.Request) *Change {
 	if len(fields) == 0 {
 		return nil
 	}
-	c := &Change{Witness: req, Before: before.Outcome, After: after.Outcome, Fields: fields, Causes: r.blame.causes(before, after, fields)}
+	c := &Change{Witness: req, Before: before.Outcome, After: after.Outcome, Fields: fields}
 	c.course = courseOf(before.Effect, after.Effect)
 	c.kind, c.Summary = summarise(before, after, fields)
 	c.rarity, c.Odd = rarity(req, before, after)
+	runs := [2]*eval.Result{before, after}
+	if r.opts.Unrelated {
+		r.setTopic(c, runs)
+	} else if c.Causes = r.blame.causes(before, after, fields); r.opts.Attribute != nil {
+		c.Causes = r.opts.Attribute(req, runs, c.Causes)
+	}
 	return c
 }
 
@@ -71,7 +85,7 @@ func fieldsOf(a, b traffic.Outcome, opts Options) []string {
 	var fields []eval.Field
 	for _, side := range []map[eval.Field]string{x, y} {
 		for f := range side {
-			if x[f] != y[f] && opts.compares(f.Group) {
+			if x[f] != y[f] && opts.compares(f) {
 				fields = append(fields, f)
 			}
 		}
@@ -105,6 +119,9 @@ func flatten(o traffic.Outcome) map[eval.Field]string {
 
 // key identifies the change that a witness belongs to.
 func (c *Change) key() string {
+	if c.topic != nil {
+		return c.topic.key
+	}
 	key := fmt.Append(nil, c.kind, c.isSideEffect())
 	for _, cause := range c.Causes {
 		key = fmt.Appendln(key, cause.Side, cause.Pos)
@@ -131,6 +148,10 @@ func (r *Result) record(found *Change) *Change {
 	if change == nil {
 		r.byKey[found.key()], r.Changes = found, append(r.Changes, found)
 		return found
+	}
+	if change.topic != nil {
+		change.topic.absorb(found.topic)
+		found.topic.routes = change.topic.routes
 	}
 	if found.rarity < change.rarity {
 		found.where = change.where
@@ -165,9 +186,6 @@ func (r *Result) foldSideEffects() {
 			kept = append(kept, c)
 		}
 	}
-	slices.SortStableFunc(kept, func(a, b *Change) int {
-		return cmp.Or(cmp.Compare(min(len(a.Odd), 1), min(len(b.Odd), 1)), cmp.Compare(a.kind, b.kind))
-	})
 	r.Changes = kept
 }
 
@@ -176,9 +194,12 @@ func (c *Change) describe() {
 	req := c.Witness
 	if len(c.where) == 0 {
 		wire, _ := req.Wire()
-		c.where.add(place{host: eval.HostOf.Apply(wire.Headers[0].Value), paths: wire.Target})
+		c.where.add(place{host: HostOf(req), paths: wire.Target})
 	}
 	var conditions []string
+	if c.topic != nil && c.topic.byCase {
+		conditions = append(conditions, "in another case")
+	}
 	if req.Method != "" && req.BodySize == 0 {
 		conditions = append(conditions, "some methods")
 	}

@@ -34,12 +34,6 @@ const (
 	maxSteps = 60_000_000
 )
 
-// Options narrows a comparison.
-type Options struct {
-	// OnlyRouting compares just the status, the backend, its URI and the redirect.
-	OnlyRouting bool
-}
-
 // A Result is the difference between two configs. It is not safe for concurrent use.
 type Result struct {
 	// Changes has the most ordinary first.
@@ -70,6 +64,8 @@ type Change struct {
 	kind   kind
 	rarity int
 	where  extent
+	// topic is set only where the configs are unrelated.
+	topic *topic
 }
 
 // A Cause is a line that a change comes from.

@@ -70,14 +70,16 @@ func (c *comparison) compareFields(p *pair, class *explore.Class, before, after 
 				return true
 			}
 			proved = false
-			c.pursue(p, s, part, place{p.host.text, part.Paths(), before.Fields[eval.BackendName.Field()].Key()})
+			s, where := s, place{p.host.text, part.Paths(), before.Fields[eval.BackendName.Field()].Key()}
+			if c.opts.Unrelated && f.Group <= eval.BackendName && part.InUpperCase() {
+				s = c.suspect(course, f, b, term.Concat(a, term.Text("in upper case")), after, before)
+			}
+			c.pursue(p, s, part, where)
+			changed = changed || s.change != nil
 			return true
 		})
-		if s.change != nil {
-			changed = true
-			if s.change.Odd == "" {
-				shown = append(shown, s.change.Fields...)
-			}
+		if changed = changed || s.change != nil; s.change != nil && s.change.Odd == "" {
+			shown = append(shown, s.change.Fields...)
 		}
 		// The whole class is reported, as changed or as unknown, and the fields that are left matter less.
 		if whole && f.Group <= eval.BackendName {
@@ -108,7 +110,7 @@ func (c *comparison) unequalFields(before, after *eval.Effect) []eval.Field {
 	var fields []eval.Field
 	for _, e := range []*eval.Effect{before, after} {
 		for f := range e.Fields {
-			if c.opts.compares(f.Group) && !valueOf(before, f).Identical(valueOf(after, f)) {
+			if c.opts.compares(f) && !valueOf(before, f).Identical(valueOf(after, f)) {
 				fields = append(fields, f)
 			}
 		}
@@ -116,8 +118,6 @@ func (c *comparison) unequalFields(before, after *eval.Effect) []eval.Field {
 	slices.SortFunc(fields, eval.Field.Compare)
 	return slices.Compact(fields)
 }
-
-func (o Options) compares(g eval.Group) bool { return !o.OnlyRouting || g <= eval.Redirect }
 
 // valueOf gives a field as far as it can be seen: which file was not found cannot.
 func valueOf(e *eval.Effect, f eval.Field) term.Value {

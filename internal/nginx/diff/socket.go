@@ -150,6 +150,7 @@ func (c *comparison) pairs(s socket, scenario *explore.Scenario, all bool) []*pa
 			return nil
 		}
 	}
+	hosts = c.opts.Hosts.narrow(c.solver, hosts)
 	var pairs []*pair
 	c.withBudget("*", s.listeners()[0].At.Pos, len(s.listeners()[0].Servers), func() error {
 		return c.solver.All(scenario).Split(func(class *explore.Class) bool {

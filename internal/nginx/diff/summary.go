@@ -33,6 +33,8 @@ func summarise(before, after *eval.Result, fields []string) (kind, string) {
 	both := "now " + now + ", was " + was
 	first := eval.ParseField(fields[0]).Group
 	switch rerouted := first <= eval.File; {
+	case !rerouted && slices.Contains(fields, eval.Shares.String()):
+		return otherBackend, "the backends get other shares"
 	case !rerouted:
 		return sameRoute(first)
 	case refuses(before) && !refuses(after):

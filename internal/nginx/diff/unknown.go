@@ -43,7 +43,14 @@ func (c *comparison) finish() {
 	for _, d := range c.doubts {
 		c.Unknown = append(c.Unknown, Unknown{d.where.String(), d.Unknown})
 	}
-	c.foldSideEffects()
+	if c.opts.Unrelated {
+		c.foldTopics()
+	} else {
+		c.foldSideEffects()
+	}
+	slices.SortStableFunc(c.Changes, func(a, b *Change) int {
+		return cmp.Or(cmp.Compare(min(len(a.Odd), 1), min(len(b.Odd), 1)), cmp.Compare(a.kind, b.kind))
+	})
 	for _, change := range c.Changes {
 		change.describe()
 	}

@@ -42,6 +42,12 @@ const (
 // Members is the setting that says who the backend is, whatever it is called.
 var Members = Field{Setting, "upstream"}
 
+// Shares is the setting that says how requests are split at random.
+var Shares = Field{Setting, "split_clients"}
+
+// Routes reports whether a field says where a request goes: its status, backend, URI or redirect.
+func (f Field) Routes() bool { return f.Group <= Redirect || f == Shares }
+
 func (g Group) String() string {
 	return [...]string{
 		"", "status", "backend", "upstreamURI", "redirect", "body", "file", "upstreamMethod",

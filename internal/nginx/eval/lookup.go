@@ -17,10 +17,10 @@ func (r *request) lookup(def *model.Variable) term.Value {
 	}
 	if def.At.Name == "split_clients" && isRandom(key) {
 		// No request chooses its bucket. A class tries each, and one request takes the heaviest.
-		r.fields.set(Field{Setting, "split_clients"}, term.Join(r.fields[Field{Setting, "split_clients"}], "; ", term.Text(l.Shares)))
+		r.fields.set(Shares, term.Join(r.fields[Shares], "; ", term.Text(l.Shares)))
 		if r.tracing {
 			for _, line := range def.At.Block {
-				r.stepQuietlyOn(Field{Setting, "split_clients"}, line)
+				r.stepQuietlyOn(Shares, line)
 			}
 			r.step(def.At, "split_clients is random here: $%s is taken to be its heaviest value, %q", def.Name, l.Heaviest)
 			return term.Text(l.Heaviest)

@@ -45,7 +45,7 @@ func (c *Class) Paths() string {
 		set = b.set
 	}
 	if _, ok := c.outlines[set]; !ok {
-		c.outlines[set] = c.outline(set)
+		c.outlines[set] = c.outline(c.inOneCase(set))
 	}
 	// What it misses matters most where one extension is added to a long list.
 	outline, ext := c.outlines[set], strings.ToLower(path.Ext(b.member.text))
@@ -54,6 +54,20 @@ func (c *Class) Paths() string {
 		return start + "**" + eval.EscapePath.Apply(ext)
 	}
 	return outline
+}
+
+var upperCase = term.Pattern(`[A-Z]`)
+
+// InUpperCase asks whether the path has a capital letter.
+func (c *Class) InUpperCase() bool { return c.In(c.path(), c.setOf(upperCase)) }
+
+// inOneCase leaves the capitals out of paths that a regex takes in any case, since they would share no prefix.
+func (s *Solver) inOneCase(paths strset.Set) strset.Set {
+	lower := paths.Minus(s.setOf(upperCase))
+	if m := s.member(lower); m.found && strings.ToUpper(m.text) != m.text && paths.Has(strings.ToUpper(m.text)) {
+		return lower
+	}
+	return paths
 }
 
 func (s *Solver) outline(paths strset.Set) string {

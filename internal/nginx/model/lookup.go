@@ -55,7 +55,7 @@ func (b *builder) lookup(d *syntax.Directive) (*Lookup, error) {
 			l.Flags = append(l.Flags, line)
 		}
 	}
-	read := map[string]func(*Lookup, []*syntax.Directive) error{"map": b.readMap, "geo": readGeo, "split_clients": readSplit}[d.Name]
+	read := map[string]func(*Lookup, []*syntax.Directive) error{"map": b.readMap, "geo": readGeo, "split_clients": b.readSplit}[d.Name]
 	if err := read(l, slices.DeleteFunc(slices.Clone(d.Block), named("include"))); err != nil {
 		return nil, err
 	}
@@ -199,7 +199,7 @@ func addressRange(s string) (low, high netip.Addr, ok bool) {
 	return low, high, err1 == nil && err2 == nil
 }
 
-func readSplit(l *Lookup, lines []*syntax.Directive) error {
+func (b *builder) readSplit(l *Lookup, lines []*syntax.Directive) error {
 	var entries []term.Entry
 	var low uint64
 	shares := map[string]uint64{}
@@ -223,15 +223,39 @@ func readSplit(l *Lookup, lines []*syntax.Directive) error {
 	var texts []string
 	for _, value := range slices.Sorted(maps.Keys(shares)) {
 		if percent := math.Round(float64(shares[value])*10000/math.MaxUint32) / 100; percent > 0 {
-			texts = append(texts, fmt.Sprintf("%v%% %q", percent, value))
+			texts = append(texts, fmt.Sprintf("%v%% %q", percent, b.Tree.BackendOf(value)))
 		}
 		if shares[value] > shares[l.Heaviest] {
 			l.Heaviest = value
 		}
 	}
 	l.Shares = strings.Join(texts, ", ")
+	if l.Key != nil && slices.Equal(l.Key.Pieces, []arg.Piece{{Variable: "request_id"}}) {
+		entries = l.sortBuckets(entries, shares)
+	}
 	l.Table = term.NewTable(entries...)
 	return nil
+}
+
+// sortBuckets gives each value one bucket, in the order of the values. Where the key is random only the
+// shares can be seen, and two splits with the same shares then have the same table.
+func (l *Lookup) sortBuckets(entries []term.Entry, shares map[string]uint64) (sorted []term.Entry) {
+	const whole = 10000 // A share has two decimals.
+	lines, low := l.Lines, uint64(0)
+	l.Lines = nil
+	for _, value := range slices.Sorted(maps.Keys(shares)) {
+		i := slices.IndexFunc(lines, func(line *syntax.Directive) bool { return argument(line, 0) == value })
+		end := low + (shares[value]*whole+math.MaxUint32/2)/math.MaxUint32
+		if i >= 0 && end > low {
+			from, to := min(low, whole)<<32/whole, min(end, whole)<<32/whole
+			sorted = append(sorted, term.Entry{Match: term.Range, Text: Hash(uint32(from)), High: Hash(uint32(to - 1)), Arm: entries[i].Arm})
+			l.Lines = append(l.Lines, lines[i])
+		}
+		if low = end; low >= whole {
+			break
+		}
+	}
+	return sorted
 }
 
 // Hash writes a hash as the table of split_clients takes it.

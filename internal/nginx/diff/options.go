@@ -1,0 +1,71 @@
+package diff
+
+import (
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/explore"
+	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/strset"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// Options narrow a comparison, and say how its changes are told apart.
+type Options struct {
+	// OnlyRouting compares just the status, the backend and its share, its URI and the redirect.
+	OnlyRouting bool
+	// Hosts are those whose requests are compared. Nil stands for all.
+	Hosts *Hosts
+	// Open, if set, names the fields of which a side says nothing, and which are therefore not compared.
+	Open func(eval.Field) bool
+	// Unrelated says that neither config is an edit of the other, so that every line differs. Changes then
+	// go by what differs, and their causes are the locations that the two configs choose.
+	Unrelated bool
+	// Attribute, if set, is given the lines that differ on a request's way, and gives those to name instead.
+	// A generated config has more of them than its source.
+	Attribute func(req traffic.Request, runs [2]*eval.Result, lines []Cause) []Cause
+}
+
+func (o Options) compares(f eval.Field) bool {
+	return (!o.OnlyRouting || f.Routes()) && (o.Open == nil || !o.Open(f))
+}
+
+// Hosts is a set of hosts: those that Names sends to the arm [Within] and, with Rest, those that it lacks.
+type Hosts struct {
+	Names *term.Table
+	Rest  bool
+}
+
+// The arms of [Hosts.Names].
+const (
+	Within = iota
+	Without
+)
+
+// Has reports whether the host of a request is in the set.
+func (h *Hosts) Has(req traffic.Request) bool {
+	if h == nil {
+		return true
+	}
+	arm, _ := h.Names.Arm(HostOf(req))
+	return arm == Within || arm == term.NoArm && h.Rest
+}
+
+// HostOf gives the name by which a request's server is chosen. It is empty if the request has none.
+func HostOf(req traffic.Request) string {
+	wire, err := req.Wire()
+	if err != nil {
+		return ""
+	}
+	return eval.HostOf.Apply(wire.Headers[0].Value)
+}
+
+func (h *Hosts) narrow(s *explore.Solver, hosts strset.Set) strset.Set {
+	if h == nil {
+		return hosts
+	}
+	arms := []int{Within}
+	if h.Rest {
+		arms = append(arms, term.NoArm)
+	}
+	region, _ := s.Region(h.Names, arms...)
+	return hosts.And(region)
+}

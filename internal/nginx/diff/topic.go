@@ -1,0 +1,257 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/traffic"
+)
+
+// maxRoutes is how many pairs of routes a change between unrelated configs names.
+const maxRoutes = 3
+
+// A topic is what a change between unrelated configs is about. Their lines all differ, so a request that
+// goes elsewhere is filed under its two routes, and any other under the text of the directives that
+// decide it. What differs on every route is thereby one change.
+type topic struct {
+	key string
+	// byCase says that the path in lower case takes another course. anyCase is the key without that.
+	byCase  bool
+	anyCase string
+	// own is the witness's route before and after, and routes holds those of all witnesses.
+	own    [2]source.Pos
+	routes [][2]source.Pos
+	// gates are the lines at which nginx answers the witness itself.
+	gates []Cause
+	// marks has one for each field, if the witness is routed as it was.
+	marks []mark
+}
+
+// A mark is one field that differs, with the directives that set it.
+type mark struct {
+	field, key string
+	lines      []Cause
+}
+
+var sideNames = [2]string{"before", "after"}
+
+func (r *Result) setTopic(c *Change, runs [2]*eval.Result) {
+	t := &topic{own: [2]source.Pos{routeOf(runs[0]), routeOf(runs[1])}}
+	c.topic, t.routes = t, [][2]source.Pos{t.own}
+	var answers [2]string
+	gated := false
+	for side, run := range runs {
+		answers[side] = treatment(run)
+		if status := run.Outcome.Status; run.Effect.Refused || run.Effect.Answer != eval.Backend && status != http.StatusNotFound {
+			gated = true
+			answers[side] = t.gate(side, run)
+		}
+	}
+	first := slices.IndexFunc(runs[:], endsEarly)
+	switch {
+	case c.kind >= otherHeaders:
+		t.key = "marks "
+		for _, field := range c.Fields {
+			t.marks = append(t.marks, markOf(field, runs))
+			t.key += t.marks[len(t.marks)-1].key
+		}
+		t.gates = nil
+	case first >= 0 && runs[0].Outcome.Status != runs[1].Outcome.Status:
+		t.key = fmt.Sprint(first, answers[first])
+	case gated:
+		t.key = fmt.Sprint(c.kind, answers)
+	default:
+		t.anyCase = fmt.Sprint(c.kind, t.own, c.Before.Backend, c.After.Backend)
+		t.byCase = r.hingesOnCase(c.Witness, t.own)
+		t.key = fmt.Sprint(t.anyCase, t.byCase)
+	}
+	c.Causes = t.causes()
+}
+
+// endsEarly reports whether a request is turned away before it matters what the other config does with it.
+func endsEarly(run *eval.Result) bool {
+	return slices.Contains([]int{traffic.NoAnswer, http.StatusRequestEntityTooLarge, http.StatusMisdirectedRequest}, run.Outcome.Status)
+}
+
+// routeOf gives the place of the location that a request arrives at, or else of its server.
+func routeOf(run *eval.Result) source.Pos {
+	if e := run.Effect; len(e.Locations) > 0 {
+		return e.Locations[0].Block.Pos
+	} else if len(e.Scopes) > 0 {
+		return e.Scopes[0].Block.Pos
+	}
+	return source.Pos{}
+}
+
+// gate notes the directive for which nginx answers a request itself, and gives a text that stands for it.
+func (t *topic) gate(side int, run *eval.Result) string {
+	text := fmt.Sprint(run.Outcome.Status, " ")
+	for _, s := range slices.Backward(run.Steps) {
+		if s.Directive == nil {
+			continue
+		}
+		switch s.Directive.Name {
+		case "location": // It adds a slash. Any other answer here is a default.
+			if run.Outcome.Status != http.StatusMovedPermanently {
+				return text
+			}
+		case "deny":
+			for d := range run.Effect.Scopes[len(run.Effect.Scopes)-1].Directives() {
+				if d.Name == "allow" {
+					text += textOf(d)
+				}
+			}
+		case "return", "rewrite", "client_max_body_size", "auth_basic", "auth_request":
+		default:
+			continue
+		}
+		t.gates = append(t.gates, Cause{sideNames[side], s.Pos})
+		return text + textOf(s.Directive)
+	}
+	return text
+}
+
+func markOf(field string, runs [2]*eval.Result) mark {
+	m, f := mark{field: field, key: field}, eval.ParseField(field)
+	for side, run := range slices.Backward(runs[:]) {
+		var last *syntax.Directive
+		for _, s := range run.Trace {
+			if s.Field == f && s.Directive != nil {
+				last = s.Directive
+			}
+		}
+		if m.key += "\n"; last != nil {
+			m.key, m.lines = m.key+textOf(last), append(m.lines, Cause{sideNames[side], last.Pos})
+		}
+	}
+	return m
+}
+
+// hingesOnCase reports whether a request would take other routes if its path were in lower case.
+func (r *Result) hingesOnCase(req traffic.Request, routes [2]source.Pos) bool {
+	path, _, _ := strings.Cut(req.URL, "?")
+	lower := strings.ToLower(path)
+	if lower == path {
+		return false
+	}
+	req.URL = lower + req.URL[len(path):]
+	before, err := eval.Run(r.before, req)
+	after, _ := eval.Run(r.after, req)
+	return err == nil && routes != [2]source.Pos{routeOf(before), routeOf(after)}
+}
+
+func (t *topic) absorb(other *topic) {
+	for _, route := range other.routes {
+		if !slices.Contains(t.routes, route) {
+			t.routes = append(t.routes, route)
+		}
+	}
+}
+
+// causes gives the witness's routes, the lines that decide it, and some other routes.
+func (t *topic) causes() (causes []Cause) {
+	all := []Cause{{"after", t.own[1]}, {"before", t.own[0]}}
+	all = append(all, t.gates...)
+	for _, m := range t.marks {
+		all = append(all, m.lines...)
+	}
+	for _, route := range t.routes[:min(len(t.routes), maxRoutes)] {
+		all = append(all, Cause{"after", route[1]}, Cause{"before", route[0]})
+	}
+	for _, cause := range all {
+		sameLine := func(old Cause) bool { return old.Side == cause.Side && old.File == cause.File && old.Line == cause.Line }
+		if cause.File != "" && len(causes) < 2*maxRoutes && !slices.ContainsFunc(causes, sameLine) {
+			causes = append(causes, cause)
+		}
+	}
+	return causes
+}
+
+// oddKey is shared by the changes that only the same odd requests see.
+func (c *Change) oddKey() string { return fmt.Sprint(min(c.kind, otherHeaders), c.Odd) }
+
+// foldTopics leaves one change for each topic, each set of marks that the same routes have, and each oddity.
+func (r *Result) foldTopics() {
+	slices.SortStableFunc(r.Changes, func(a, b *Change) int { return cmp.Compare(a.rarity, b.rarity) })
+	var kept, marked []*Change
+	for _, c := range r.Changes {
+		switch into := r.byKey[c.oddKey()]; {
+		case c.Odd != "" && into != nil:
+			r.byKey[c.key()] = into
+			into.merge(c)
+		case c.Odd != "":
+			r.byKey[c.oddKey()], kept = c, append(kept, c)
+		case c.topic.marks != nil:
+			delete(r.byKey, c.key())
+			marked = append(marked, c)
+		default:
+			kept = append(kept, c)
+		}
+	}
+	r.Changes = append(kept, r.regroup(marked)...)
+	for _, c := range r.Changes {
+		c.Causes = c.topic.causes()
+	}
+}
+
+func (c *Change) merge(other *Change) {
+	c.topic.absorb(other.topic)
+	for _, p := range other.where {
+		c.where.add(place{host: p.host, paths: p.paths})
+	}
+}
+
+// regroup gives each mark to one change, with the other marks that the same witness and the same routes have.
+// The widest come first.
+func (r *Result) regroup(changes []*Change) (groups []*Change) {
+	holders, reach := map[string][]*Change{}, map[string]map[[2]source.Pos]bool{}
+	for _, c := range changes {
+		for _, m := range c.topic.marks {
+			if holders[m.key] = append(holders[m.key], c); reach[m.key] == nil {
+				reach[m.key] = map[[2]source.Pos]bool{}
+			}
+			for _, route := range c.topic.routes {
+				reach[m.key][route] = true
+			}
+		}
+	}
+	for _, c := range changes {
+		start := len(groups)
+		for _, m := range c.topic.marks {
+			if r.byKey[m.key] != nil {
+				continue
+			}
+			i := slices.IndexFunc(groups[start:], func(g *Change) bool { return maps.Equal(reach[g.topic.key], reach[m.key]) })
+			if i < 0 {
+				g := *c
+				g.Fields, g.where, g.topic = nil, nil, &topic{key: m.key, own: c.topic.own}
+				g.kind, g.Summary = sameRoute(eval.ParseField(m.field).Group)
+				for _, holder := range holders[m.key] {
+					g.merge(holder)
+				}
+				i, groups = len(groups)-start, append(groups, &g)
+			}
+			g := groups[start+i]
+			r.byKey[m.key], g.Fields, g.topic.marks = g, append(g.Fields, m.field), append(g.topic.marks, m)
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b *Change) int { return cmp.Compare(len(b.topic.routes), len(a.topic.routes)) })
+	return groups
+}
+
+// closestTopic gives the change for the same routes, that for the narrowest of a request's marks, or that for its oddity.
+func (r *Result) closestTopic(c *Change) (closest *Change) {
+	for _, m := range c.topic.marks {
+		if g := r.byKey[m.key]; g != nil && (closest == nil || len(g.topic.routes) < len(closest.topic.routes)) {
+			closest = g
+		}
+	}
+	return cmp.Or(closest, r.byKey[fmt.Sprint(c.topic.anyCase, !c.topic.byCase)], r.byKey[c.oddKey()])
+}
