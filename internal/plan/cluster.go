@@ -2,145 +2,193 @@ package plan
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/delta"
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
+	"github.com/ngxproof/ngxproof/internal/dialect/ingressnginx"
+	"github.com/ngxproof/ngxproof/internal/dialect/nginxingress"
+	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
-	"github.com/ngxproof/ngxproof/internal/project"
-	"github.com/ngxproof/ngxproof/internal/strs"
+	"github.com/ngxproof/ngxproof/internal/kube/diff"
+	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/target"
+	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
-// inertKinds neither route nor block a request.
-var inertKinds = []string{
-	"HorizontalPodAutoscaler", "VerticalPodAutoscaler", "ScaledObject", "PodDisruptionBudget", "PriorityClass", "ResourceQuota", "LimitRange",
-	"ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "PodSecurityPolicy", "Lease",
-	"PersistentVolume", "PersistentVolumeClaim", "StorageClass", "VolumeSnapshot", "VolumeSnapshotClass",
-	"ServiceMonitor", "PodMonitor", "Probe", "PrometheusRule", "AlertmanagerConfig", "GrafanaDashboard",
+// A clusterPair is one cluster before and after the change.
+type clusterPair struct {
+	name string
+	// clusters has a nil, and edges an empty one, on a side that has no route.
+	clusters [2]*target.Cluster
+	edges    [2]*edge.Edge
+	// edits are the changes to its objects, in whichever target.
+	edits *edits
+	// compared is false if a target does not render on one side, so that its routes would seem to come or go.
+	compared bool
+	pairs    []*pair
 }
 
-// storeKinds hold or make the data of a ConfigMap or a Secret, and matter only to what reads it.
-var storeKinds = []string{"ConfigMap", "Secret", "Certificate", "ExternalSecret", "SealedSecret"}
-
-// mayRoute reports whether an object's own fields can decide where a request goes. A kind that is not known can.
-func mayRoute(o *kube.Object) bool {
-	kind := o.Kind()
-	return !slices.Contains(inertKinds, kind) && !slices.Contains(storeKinds, kind) && kind != "CustomResourceDefinition" && kube.PodOf(o) == nil
-}
-
-// A cluster indexes the objects of all targets, on both sides, by what they refer to.
-type cluster struct {
-	known       [2]*kube.Set
-	controllers []*kube.Pod
-	// instances holds the containers whose nginx is modelled.
-	instances map[*kube.Node]bool
-	// named holds the words in the objects that may route and in the flags of controllers, and stores
-	// those of them that may name a ConfigMap or a Secret.
-	named, stores map[string]bool
-	// selectors holds the selectors of the objects that may route, by each key that they test.
-	selectors map[string][]selector
-	// users holds the pods' references, by the name of the ConfigMap or Secret.
-	users map[string][]user
-}
-
-type selector struct {
-	kube.Selector
-	owner *kube.Object
-	// field is the key that holds it, such as "podSelector".
-	field string
-}
-
-type user struct {
-	pod *kube.Pod
-	kube.Reference
-}
-
-func newCluster(sides [2]*project.Project) *cluster {
-	c := &cluster{instances: map[*kube.Node]bool{}, named: map[string]bool{}, stores: map[string]bool{}, selectors: map[string][]selector{}, users: map[string][]user{}}
-	for side, p := range sides {
-		c.known[side] = p.Known
-		for _, t := range p.Targets {
-			for _, in := range t.Instances {
-				c.instances[in.PodContainer] = true
-			}
-		}
-		for _, o := range p.Known.All() {
-			if pod := kube.PodOf(o); pod != nil {
-				c.addPod(pod)
-			} else if mayRoute(o) {
-				c.addRouter(o)
+// pairClusters pairs clusters by name, then a lone one with a lone one, then by the routes' targets that they share.
+func pairClusters(olds, news []*target.Cluster) (pairs []*clusterPair) {
+	olds = slices.Clone(olds)
+	for _, c := range news {
+		pairs = append(pairs, &clusterPair{name: c.Name, clusters: [2]*target.Cluster{nil, c}})
+	}
+	take := func(match func(old, c *target.Cluster) bool) {
+		for _, p := range pairs {
+			if i := slices.IndexFunc(olds, func(old *target.Cluster) bool { return p.clusters[before] == nil && match(old, p.clusters[after]) }); i >= 0 {
+				p.clusters[before], olds = olds[i], slices.Delete(olds, i, i+1)
 			}
 		}
 	}
-	return c
+	lone := len(olds) == 1 && len(news) == 1
+	take(func(old, c *target.Cluster) bool { return lone || old.Name == c.Name })
+	take(shareRoutes)
+	for _, old := range olds {
+		pairs = append(pairs, &clusterPair{name: old.Name, clusters: [2]*target.Cluster{old, nil}})
+	}
+	return pairs
 }
 
-func (c *cluster) addPod(pod *kube.Pod) {
-	for _, ref := range pod.References() {
-		c.users[ref.Name.Value] = append(c.users[ref.Name.Value], user{pod, ref})
+func shareRoutes(a, b *target.Cluster) bool {
+	names := map[string]bool{}
+	for _, t := range a.Targets {
+		names[t.Name] = slices.ContainsFunc(t.Objects.All(), edge.IsRoute)
 	}
-	if delta.IsController(pod) {
-		c.controllers = append(c.controllers, pod)
-		for _, container := range pod.Containers() {
-			c.addWords(container.Get("command"), true)
-			c.addWords(container.Get("args"), true)
-		}
-	}
+	return slices.ContainsFunc(b.Targets, func(t *target.Target) bool { return names[t.Name] })
 }
 
-func (c *cluster) addRouter(o *kube.Object) {
-	if o.Kind() != "Service" && o.Kind() != "NetworkPolicy" {
-		c.addWords(o.Get("metadata", "annotations"), false)
-		c.addWords(o.Get("spec"), false)
-	}
-	o.Get("spec").Walk(func(n *kube.Node) {
-		if !strings.HasSuffix(strings.ToLower(n.Key), "selector") {
-			return
-		}
-		s := selector{append(kube.SelectorOf(n), kube.SelectorOfLabels(n.Get("labels"))...), o, n.Key}
-		if len(s.Selector) == 0 {
-			s.Selector = kube.SelectorOfLabels(n)
-		}
-		for _, term := range s.Selector {
-			c.selectors[term.Key] = append(c.selectors[term.Key], s)
+// prepare predicts what the controllers do on each side, and pairs their proxies.
+func (c *clusterPair) prepare(targets map[*target.Target]*targetPair, replay []traffic.Request) {
+	bothSides(func(side int) {
+		if c.edges[side] = (&edge.Edge{Site: &edge.Site{}}); c.clusters[side] != nil {
+			c.edges[side] = c.clusters[side].Edge()
 		}
 	})
-}
-
-// addWords tells stores from Services by the keys above them, since a chart gives both one name.
-func (c *cluster) addWords(n *kube.Node, store bool) {
-	if n == nil {
+	members, unchosen := c.members(targets)
+	c.edits = newEdits(members)
+	touched := slices.ContainsFunc(members, func(t *targetPair) bool { return !t.unchosen && len(t.delta.Objects) > 0 })
+	c.compared = !slices.ContainsFunc(members, (*targetPair).failsOnOneSide)
+	if !c.compared || unchosen && !touched {
 		return
 	}
-	kind := n.Get("kind").String()
-	store = store || kind == "ConfigMap" || kind == "Secret" || strs.ContainsAny(strings.ToLower(n.Key), "secret", "config", "cert", "credential", "header", "jwt", "from")
-	for word := range strings.FieldsFuncSeq(n.Value, func(r rune) bool { return strings.ContainsRune("/=,:; \n\"", r) }) {
-		c.named[word], c.stores[word] = true, c.stores[word] || store
-	}
-	for _, child := range n.Children {
-		c.addWords(child, store)
-	}
-}
-
-// flipped gives an object whose selector takes one of two sets of labels and not the other, or nil.
-func (c *cluster) flipped(key string, was, is *kube.Node, applies func(selector) bool) *kube.Object {
-	for _, s := range c.selectors[key] {
-		if applies(s) && s.Matches(was) != s.Matches(is) {
-			return s.owner
+	for _, h := range delta.Handovers(c.edges[before].Proxies, c.edges[after].Proxies) {
+		for side, p := range h.Proxies {
+			if p == nil && h.Hosts == nil {
+				h.Proxies[side] = c.idle(h.Proxies[1-side], 1-side)
+			}
 		}
+		c.pairs = append(c.pairs, c.newPair(h, replay))
 	}
-	return nil
 }
 
-// services gives the Services that select a pod.
-func (c *cluster) services(pod *kube.Pod) []*kube.Object {
-	var services []*kube.Object
-	labels := pod.Template.Get("metadata", "labels")
-	for _, label := range labels.Fields() {
-		for _, s := range c.selectors[label.Key] {
-			if s.Selector[0].Key == label.Key && s.Matches(labels) && s.owner.Kind() == "Service" && kube.MayShare(s.owner.Namespace(), pod.Owner.Namespace()) {
-				services = append(services, s.owner)
+// members gives the targets of either side, and reports whether the command line leaves some out.
+func (c *clusterPair) members(chosen map[*target.Target]*targetPair) (members []*targetPair, unchosen bool) {
+	var others [2][]*target.Target
+	seen := map[*targetPair]bool{}
+	for _, side := range []int{after, before} {
+		if c.clusters[side] == nil {
+			continue
+		}
+		for _, t := range c.clusters[side].Targets {
+			if p := chosen[t]; p == nil {
+				others[side] = append(others[side], t)
+			} else if !seen[p] {
+				seen[p], members = true, append(members, p)
 			}
 		}
 	}
-	return services
+	for _, t := range pairUp(others[before], others[after]) {
+		t.unchosen, t.delta = true, &delta.Delta{Objects: diff.Objects(t.targets[before].Objects, t.targets[after].Objects)}
+		members, unchosen = append(members, t), true
+	}
+	return members, unchosen
+}
+
+// idle gives what an ingress controller does while it has no route. It gives nil for a Gateway, and for a
+// controller that comes or goes with the change.
+func (c *clusterPair) idle(p *edge.Proxy, side int) *edge.Proxy {
+	if e := c.edits.holding(side, p.Controller.Pos, ""); e != nil && e.sides()[1-side] == nil && !edge.IsRoute(e.Object()) {
+		return nil
+	}
+	switch site := c.edges[side].Site; p.Controller.Product {
+	case edge.IngressNginx:
+		return ingressnginx.Translate(site, p.Controller, nil, p.Version)
+	case edge.NginxIngress:
+		return nginxingress.Translate(site, p.Controller, nil, p.Version)
+	default:
+		return nil
+	}
+}
+
+// covered gives the objects of a side that do nothing to requests but what its proxies' configs say.
+func (c *clusterPair) covered(side int) map[*kube.Object]bool {
+	e, all := c.edges[side], map[*kube.Object]bool{}
+	refused := map[string]bool{}
+	for _, f := range e.Findings {
+		refused[f.Object] = true
+	}
+	for _, o := range e.Site.Objects.All() {
+		if len(refused) > 0 && edge.IsRoute(o) && refused[o.ID()] {
+			all[o] = c.compared
+		}
+	}
+	for _, p := range e.Proxies {
+		for o := range p.Modelled {
+			all[o] = c.compared
+		}
+	}
+	for _, f := range e.Foreign {
+		all[f.Object] = false
+	}
+	return all
+}
+
+// A Controller is an ingress controller or a Gateway on one side, as it was modelled.
+type Controller struct {
+	Side    string       `json:"side"`
+	Cluster string       `json:"cluster"`
+	Name    string       `json:"name"`
+	Product edge.Product `json:"product"`
+	Version string       `json:"version"`
+	// Basis says what the product and the version were taken from.
+	Basis string `json:"basis"`
+	source.Pos
+	Assumptions []finding.Unknown `json:"assumptions"`
+}
+
+// A Move is the hosts that go from one proxy to another. The plan takes their DNS to follow.
+type Move struct {
+	Cluster string   `json:"cluster"`
+	From    string   `json:"from"`
+	To      string   `json:"to"`
+	Hosts   []string `json:"hosts"`
+}
+
+// An Unseen is a release whose objects the source does not show, and whose routes are therefore not compared.
+type Unseen struct {
+	Side string `json:"side"`
+	edge.Release
+}
+
+// describe adds to a report what the comparison of the cluster rests on.
+func (c *clusterPair) describe(r *Report) {
+	for side, e := range c.edges {
+		for _, p := range e.Proxies {
+			r.Controllers = append(r.Controllers, Controller{
+				Side: sideNames[side], Cluster: c.name, Name: p.Name, Product: p.Controller.Product, Version: p.Controller.Version.String(),
+				Basis: p.Controller.Basis, Pos: p.Controller.Pos, Assumptions: append([]finding.Unknown{}, p.Assumptions...),
+			})
+		}
+		for _, release := range e.Site.Unseen {
+			if u := (Unseen{sideNames[side], release}); !slices.Contains(r.Unseen, u) {
+				r.Unseen = append(r.Unseen, u)
+			}
+		}
+	}
+	for _, p := range c.pairs {
+		if h := p.handover; len(h.Moved) > 0 {
+			r.Moves = append(r.Moves, Move{c.name, h.Proxies[before].Name, h.Proxies[after].Name, h.Moved})
+		}
+	}
 }

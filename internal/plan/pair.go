@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/ngxproof/ngxproof/internal/delta"
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/diff"
@@ -30,6 +31,9 @@ type pair struct {
 	target, workload string
 	// instances has a nil on the side where it does not exist.
 	instances [2]*dialect.Instance
+	// cluster and handover are set where the instances are predicted for proxies, and cut down.
+	cluster  *clusterPair
+	handover delta.Handover
 	// prints is nil if a side has no fingerprint.
 	prints *[2]fingerprint
 	// broken says that nginx would refuse a side, and same that the model would read the same on both.
@@ -83,7 +87,7 @@ func (p *pair) compare(ctx context.Context, opts Options) (err error) {
 			p.models[side] = model.Build(&syntax.Config{}, p.instances[1-side].Version)
 		}
 	})
-	p.result, err = diff.Compare(ctx, p.models[before], p.models[after], diff.Options{OnlyRouting: opts.OnlyRouting})
+	p.result, err = diff.Compare(ctx, p.models[before], p.models[after], p.diffOptions(opts))
 	if err != nil {
 		return fmt.Errorf("compare %s: %w", p.name(), err)
 	}
@@ -99,12 +103,13 @@ func (p *pair) entries() (changes []Change, unknown []Unknown) {
 	changes, unknown = slices.Clone(compared.changes), append(unknown, compared.unknown...)
 	for i := range changes {
 		c := &changes[i]
-		if c.Target, c.Workload = p.target, p.workload; p.twin != nil && c.Matched != nil {
+		if c.Target, c.Workload = p.targetOf(diff.HostOf(c.Witness), c.Causes...), p.workload; p.twin != nil && c.Matched != nil {
 			c.Matched = new(0) // The twin has counted them.
 		}
 	}
 	for i := range unknown {
-		unknown[i].Target, unknown[i].Workload = p.target, p.workload
+		u := &unknown[i]
+		u.Target, u.Workload = p.targetOf("", lineOf(after, u.Pos), lineOf(before, u.Pos)), p.workload
 	}
 	return changes, unknown
 }
@@ -115,7 +120,7 @@ func (p *pair) list(matched map[*diff.Change]int) {
 		change := Change{
 			Requests: c.Requests, Summary: c.Summary, Odd: c.Odd,
 			Witness: c.Witness, Before: c.Before, After: c.After, Fields: c.Fields,
-			Confirmation: NoNginx, Causes: append([]diff.Cause{}, c.Causes...),
+			Confirmation: NoNginx, Predicted: p.cluster != nil, Causes: append([]diff.Cause{}, c.Causes...),
 		}
 		if matched != nil {
 			change.Matched = new(matched[c])
@@ -134,8 +139,14 @@ func replay(ctx context.Context, pairs []*pair, requests []traffic.Request) (map
 	}
 	matched := map[*diff.Change]int{}
 	pairs = slices.DeleteFunc(slices.Clone(pairs), func(p *pair) bool { return p.broken || p.twin != nil })
+	// The proxies come first. A pod behind one need not name the host.
+	proxies := slices.DeleteFunc(slices.Clone(pairs), func(p *pair) bool { return p.cluster == nil })
+	pods := pairs[len(proxies):]
 	for _, req := range requests {
-		change, err := classify(pairs, req)
+		change, err := classify(proxies, req)
+		if change == nil && err == nil {
+			change, err = classify(pods, req)
+		}
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return nil, fmt.Errorf("replay %s: %w", req, err)
 		}
@@ -154,7 +165,7 @@ func classify(pairs []*pair, req traffic.Request) (*diff.Change, error) {
 		return nil, err
 	}
 	serves := func(p *pair) bool {
-		return slices.ContainsFunc(p.instances[:], func(in *dialect.Instance) bool { return in != nil && in.Model().Serves(wire) })
+		return p.handover.Hosts.Has(req) && slices.ContainsFunc(p.instances[:], func(in *dialect.Instance) bool { return in != nil && in.Model().Serves(wire) })
 	}
 	named := slices.ContainsFunc(pairs, serves)
 	for _, p := range pairs {

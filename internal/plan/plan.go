@@ -21,6 +21,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/diff"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/project"
+	"github.com/ngxproof/ngxproof/internal/target"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -54,6 +55,10 @@ type Report struct {
 	Pods     []Pods          `json:"pods"`
 	Findings []check.Finding `json:"findings"`
 	Risk     Risk            `json:"risk"`
+	// Controllers, Moves and Unseen say what the comparison of ingress controllers and Gateways rests on.
+	Controllers []Controller `json:"controllers"`
+	Moves       []Move       `json:"moves"`
+	Unseen      []Unseen     `json:"unseen"`
 	// Nginx is the version of the real nginx, if there is one.
 	Nginx string `json:"nginx,omitempty"`
 	// Sandbox says how it ran, if it did.
@@ -70,8 +75,9 @@ type Report struct {
 
 // A Change is one class of requests whose outcome changes.
 type Change struct {
+	// Target is, behind a controller, the one that owns the cause.
 	Target string `json:"target"`
-	// Workload names the nginx within the target. It is empty for a tree of nginx files.
+	// Workload names the nginx within the target, or the proxy. It is empty for a tree of nginx files.
 	Workload string `json:"workload,omitempty"`
 	Requests string `json:"requests"`
 	Summary  string `json:"summary"`
@@ -83,6 +89,9 @@ type Change struct {
 	// Fields are the paths of the fields that differ.
 	Fields       []string     `json:"fields"`
 	Confirmation Confirmation `json:"confirmation"`
+	// Predicted says that the configs, which nginx ran if it confirmed the change, are not a controller's own
+	// but those predicted for it.
+	Predicted bool `json:"predicted,omitempty"`
 	// Unconfirmed says why the change is NotObservable.
 	Unconfirmed string       `json:"unconfirmed,omitempty"`
 	Causes      []diff.Cause `json:"causes"`
@@ -115,13 +124,15 @@ type Options struct {
 
 // Run compares a tree before and after a change.
 func Run(ctx context.Context, before, after *project.Project, opts Options) (*Report, error) {
-	targets := pairUp(before.Targets, after.Targets)
-	projects := [2]*project.Project{before, after}
-	world := sync.OnceValue(func() *cluster { return newCluster(projects) })
-	if err := each(ctx, targets, func(_ context.Context, t *targetPair) error { t.prepare(projects, world); return nil }); err != nil {
+	after.Follow(before)
+	targets, clusters := pairUp(before.Targets, after.Targets), pairClusters(before.Clusters, after.Clusters)
+	if err := prepare(ctx, [2]*project.Project{before, after}, targets, clusters, opts); err != nil {
 		return nil, err
 	}
 	var pairs []*pair
+	for _, c := range clusters {
+		pairs = append(pairs, c.pairs...)
+	}
 	for _, t := range targets {
 		pairs = append(pairs, t.pairs...)
 	}
@@ -138,9 +149,27 @@ func Run(ctx context.Context, before, after *project.Project, opts Options) (*Re
 	if err := cmp.Or(compareTraffic(ctx, pairs, opts), rules.Wait()); err != nil {
 		return nil, err
 	}
-	r := newReport(targets, findings, opts)
+	r := newReport(targets, clusters, findings, opts)
 	r.Unused = append([]string{}, unused...)
 	return r, nil
+}
+
+// prepare pairs the configs, and notes the changed objects that no comparison of them answers for.
+func prepare(ctx context.Context, projects [2]*project.Project, targets []*targetPair, clusters []*clusterPair, opts Options) error {
+	chosen := map[*target.Target]*targetPair{}
+	for _, t := range targets {
+		chosen[t.targets[before]], chosen[t.targets[after]] = t, t
+	}
+	world := sync.OnceValue(func() *index { return newIndex(projects, clusters) })
+	return cmp.Or(
+		each(ctx, targets, func(_ context.Context, t *targetPair) error { t.prepare(projects); return nil }),
+		each(ctx, clusters, func(_ context.Context, c *clusterPair) error { c.prepare(chosen, opts.Replay); return nil }),
+		each(ctx, targets, func(_ context.Context, t *targetPair) error {
+			if len(t.delta.Objects) > 0 {
+				t.doubtObjects(world())
+			}
+			return nil
+		}))
 }
 
 func compareTraffic(ctx context.Context, pairs []*pair, opts Options) error {
@@ -177,16 +206,17 @@ func each[T any](ctx context.Context, items []T, work func(context.Context, T) e
 	return group.Wait()
 }
 
-func newReport(targets []*targetPair, findings []check.Finding, opts Options) *Report {
+func newReport(targets []*targetPair, clusters []*clusterPair, findings []check.Finding, opts Options) *Report {
 	r := &Report{Traffic: []Change{}, Unknown: []Unknown{}, Objects: []Object{}, Pods: []Pods{}, Findings: findings, Targets: []string{}, OnlyRouting: opts.OnlyRouting}
+	r.Controllers, r.Moves, r.Unseen = []Controller{}, []Move{}, []Unseen{}
+	for _, c := range clusters {
+		c.describe(r)
+		r.add(c.pairs)
+	}
 	for _, t := range targets {
 		r.Targets, r.Unknown = append(r.Targets, t.name), append(r.Unknown, t.unknown...)
 		r.Objects, r.Pods = append(r.Objects, t.objects()...), append(r.Pods, t.pods()...)
-		for _, p := range t.pairs {
-			changes, unknown := p.entries()
-			r.Traffic, r.Unknown, r.Notes = append(r.Traffic, changes...), append(r.Unknown, unknown...), append(r.Notes, p.notes...)
-			r.Sandbox = cmp.Or(r.Sandbox, p.modes[before], p.modes[after])
-		}
+		r.add(t.pairs)
 	}
 	slices.SortStableFunc(r.Traffic, func(a, b Change) int { return cmp.Compare(min(len(a.Odd), 1), min(len(b.Odd), 1)) })
 	switch {
@@ -202,4 +232,12 @@ func newReport(targets []*targetPair, findings []check.Finding, opts Options) *R
 	}
 	r.Risk = assess(r)
 	return r
+}
+
+func (r *Report) add(pairs []*pair) {
+	for _, p := range pairs {
+		changes, unknown := p.entries()
+		r.Traffic, r.Unknown, r.Notes = append(r.Traffic, changes...), append(r.Unknown, unknown...), append(r.Notes, p.notes...)
+		r.Sandbox = cmp.Or(r.Sandbox, p.modes[before], p.modes[after])
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/delta"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube/diff"
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 )
 
 // A Risk ranks a plan for review. It knows nothing of how much traffic a class carries, so it is no
@@ -165,7 +166,7 @@ func (r *Risk) weighObject(o Object) {
 }
 
 func isRouting(field string) bool {
-	return field == "status" || field == "backend" || field == "upstreamURI" || field == "redirect"
+	return eval.ParseField(field).Routes()
 }
 
 func onlySettings(fields []string) bool {

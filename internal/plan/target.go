@@ -28,6 +28,8 @@ type targetPair struct {
 	pairs []*pair
 	// unknown is what no comparison of its instances covers.
 	unknown []Unknown
+	// unchosen says that the command line leaves it out. It then has no more than the changes of its objects.
+	unchosen bool
 }
 
 // pairUp pairs targets by name, and a lone one with a lone one.
@@ -48,7 +50,7 @@ func pairUp(olds, news []*target.Target) []*targetPair {
 }
 
 // prepare pairs the instances, and notes what is unknown whatever their configs say.
-func (t *targetPair) prepare(projects [2]*project.Project, world func() *cluster) {
+func (t *targetPair) prepare(projects [2]*project.Project) {
 	for _, side := range []int{after, before} {
 		if failed := t.targets[side].Failed; failed != nil {
 			t.delta = new(delta.Delta)
@@ -61,9 +63,10 @@ func (t *targetPair) prepare(projects [2]*project.Project, world func() *cluster
 		t.pairs = append(t.pairs, newPair(t.name, instances))
 	}
 	t.doubtGaps(projects)
-	if len(t.delta.Objects) > 0 {
-		t.doubtObjects(world())
-	}
+}
+
+func (t *targetPair) failsOnOneSide() bool {
+	return (t.targets[before].Failed == nil) != (t.targets[after].Failed == nil)
 }
 
 // doubtGaps reports what a render lacks, unless nothing that goes into it was edited: any value or

@@ -21,7 +21,7 @@ import (
 // A sifter finds the changed objects of one target that can route or block a request outside any
 // config that is modelled. An object is such a one unless it is known not to be.
 type sifter struct {
-	*cluster
+	*index
 	*targetPair
 	// partners leads from a workload to an nginx that is its own on the other side.
 	partners map[*kube.Object]*dialect.Instance
@@ -29,8 +29,8 @@ type sifter struct {
 	configs map[string]bool
 }
 
-func (t *targetPair) doubtObjects(c *cluster) {
-	s := sifter{cluster: c, targetPair: t, partners: map[*kube.Object]*dialect.Instance{}, configs: map[string]bool{}}
+func (t *targetPair) doubtObjects(x *index) {
+	s := sifter{index: x, targetPair: t, partners: map[*kube.Object]*dialect.Instance{}, configs: map[string]bool{}}
 	for _, both := range t.delta.Instances {
 		for side, in := range both {
 			if in == nil {
@@ -42,6 +42,12 @@ func (t *targetPair) doubtObjects(c *cluster) {
 		}
 	}
 	for _, change := range t.delta.Objects {
+		if net, moves := s.moved[change]; moves {
+			change = net
+		}
+		if change == nil || s.covers(change) {
+			continue
+		}
 		if u := s.sift(change); u.Reason != "" {
 			o := change.Object()
 			requests := "requests through " + o.ID()
@@ -60,7 +66,7 @@ func (s *sifter) sift(c *diff.Change) finding.Unknown {
 	if pod := kube.PodOf(o); pod != nil {
 		return s.siftWorkload(c, pod)
 	}
-	fields := slices.DeleteFunc(slices.Clone(c.Fields), func(f diff.Field) bool { return s.isIdle(c, f) })
+	fields := slices.DeleteFunc(slices.Clone(c.Fields), func(f diff.Field) bool { return s.isIdle(c, f) || s.isSetting(f) })
 	var why string
 	switch {
 	case len(c.Fields) > 0 && len(fields) == 0, slices.Contains(inertKinds, kind):
@@ -68,7 +74,7 @@ func (s *sifter) sift(c *diff.Change) finding.Unknown {
 		why = s.reader(c, fields)
 	case kind == "Namespace" && c.Action == diff.Create, kind == "CustomResourceDefinition" && c.Action == diff.Create:
 	case kind == "CustomResourceDefinition" && slices.Contains(inertKinds, o.Get("spec", "names", "kind").String()):
-	case kind == "Service" && c.Action == diff.Create && isInternal(o) && !s.named[o.Name()]: // No request went there before.
+	case kind == "Service" && s.onlyBackend(c):
 	default:
 		why = "what " + article(kind) + " does to requests is not modelled"
 	}

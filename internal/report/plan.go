@@ -34,6 +34,7 @@ func (p Printer) Plan(r *plan.Report) error {
 		})
 	}
 	return p.print(r, func(out *page) {
+		out.controllers(r)
 		out.traffic(r)
 		out.unused(r.Unused)
 		out.objects(r)
@@ -99,7 +100,9 @@ func (p *page) change(c plan.Change, nginx string) {
 	p.cell(4, good, "after").cell(12, plain, headline(c.After))
 	switch c.Confirmation {
 	case plan.Confirmed:
-		p.cell(confirmationColumn, good, "confirmed on nginx "+nginx)
+		if p.cell(confirmationColumn, good, "confirmed on nginx "+nginx); c.Predicted {
+			p.put(faint, ", on the predicted config")
+		}
 	case plan.NoNginx:
 		p.cell(confirmationColumn, faint, "not confirmed: no nginx")
 	case plan.NotObservable:

@@ -4,7 +4,6 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/explore"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
-	"github.com/ngxproof/ngxproof/internal/strset"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -41,11 +40,14 @@ const (
 )
 
 // Has reports whether the host of a request is in the set.
-func (h *Hosts) Has(req traffic.Request) bool {
+func (h *Hosts) Has(req traffic.Request) bool { return h == nil || h.HasName(HostOf(req)) }
+
+// HasName reports whether a host is in the set.
+func (h *Hosts) HasName(host string) bool {
 	if h == nil {
 		return true
 	}
-	arm, _ := h.Names.Arm(HostOf(req))
+	arm, _ := h.Names.Arm(host)
 	return arm == Within || arm == term.NoArm && h.Rest
 }
 
@@ -58,14 +60,17 @@ func HostOf(req traffic.Request) string {
 	return eval.HostOf.Apply(wire.Headers[0].Value)
 }
 
-func (h *Hosts) narrow(s *explore.Solver, hosts strset.Set) strset.Set {
+// confine narrows a class to the set, in the Host and in a name that the handshake has of its own.
+func (h *Hosts) confine(class *explore.Class, freeSNI bool) {
 	if h == nil {
-		return hosts
+		return
 	}
 	arms := []int{Within}
 	if h.Rest {
 		arms = append(arms, term.NoArm)
 	}
-	region, _ := s.Region(h.Names, arms...)
-	return hosts.And(region)
+	region, _ := class.Region(h.Names, arms...)
+	if class.Assume(explore.Host, region); freeSNI {
+		class.Assume(term.Lower.Call(term.In(term.SNI.Dim())), region.Or(class.Space().Literals("")))
+	}
 }

@@ -150,11 +150,11 @@ func (c *comparison) pairs(s socket, scenario *explore.Scenario, all bool) []*pa
 			return nil
 		}
 	}
-	hosts = c.opts.Hosts.narrow(c.solver, hosts)
 	var pairs []*pair
 	c.withBudget("*", s.listeners()[0].At.Pos, len(s.listeners()[0].Servers), func() error {
 		return c.solver.All(scenario).Split(func(class *explore.Class) bool {
 			class.Assume(explore.Host, hosts)
+			c.opts.Hosts.confine(class, scenario.FreeSNI)
 			before, after := findServer(class, s.before), findServer(class, s.after)
 			p := &pair{class: class, scenario: *scenario, before: before.server, after: after.server}
 			p.sameEntry = !all && before.regex == after.regex && p.before.Entry == p.after.Entry

@@ -1,0 +1,77 @@
+package plan
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
+	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/kube/diff"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+)
+
+// A coverage says which changes to objects the comparison of the proxies answers for.
+type coverage struct {
+	// objects holds those of either side that are modelled in every cluster that knows of them.
+	objects map[*kube.Object]bool
+	// settings holds the keys and flags of controllers that the dialects read, and backends the Services,
+	// by "namespace/name", that the proxies of each side send requests to.
+	settings map[*kube.Node]bool
+	backends [2]map[string]bool
+	moved    map[*diff.Change]*diff.Change
+}
+
+func newCoverage(clusters []*clusterPair) coverage {
+	c := coverage{objects: map[*kube.Object]bool{}, settings: map[*kube.Node]bool{}, backends: [2]map[string]bool{{}, {}}, moved: map[*diff.Change]*diff.Change{}}
+	for _, cluster := range clusters {
+		maps.Copy(c.moved, cluster.edits.moved)
+		for side, e := range cluster.edges {
+			for o, covered := range cluster.covered(side) {
+				elsewhere, known := c.objects[o]
+				c.objects[o] = covered && (elsewhere || !known)
+			}
+			for _, p := range e.Proxies {
+				for _, b := range p.Backends {
+					c.backends[side][b.Namespace+"/"+b.Name] = true
+				}
+				for _, key := range p.Controller.Config {
+					c.settings[key] = cluster.compared
+				}
+			}
+		}
+	}
+	return c
+}
+
+// covers reports whether an object is modelled on each side that has it.
+func (c coverage) covers(change *diff.Change) bool {
+	return (change.Before == nil || c.objects[change.Before]) && (change.After == nil || c.objects[change.After])
+}
+
+// isSetting reports whether a field holds nothing but settings that a dialect reads.
+func (c coverage) isSetting(f diff.Field) bool {
+	var read func(n *kube.Node) bool
+	read = func(n *kube.Node) bool {
+		return n == nil || c.settings[n] || len(n.Children) > 0 && !slices.ContainsFunc(n.Children, func(n *kube.Node) bool { return !read(n) })
+	}
+	return len(c.settings) > 0 && read(f.Before) && read(f.After)
+}
+
+// onlyBackend reports whether a Service that comes or goes matters to no requests but those of modelled routes.
+func (s *sifter) onlyBackend(c *diff.Change) bool {
+	o := c.Object()
+	switch key := edge.Key(o); {
+	case c.Before != nil && c.After != nil || !isInternal(o) || s.named[o.Name()]:
+		return false
+	case c.Before == nil: // No request went there before, unless it was taken to exist out of sight.
+		return !s.backends[before][key]
+	default:
+		return s.backends[before][key] && !s.backends[after][key] && !s.passesTo(o.Name())
+	}
+}
+
+// passesTo reports whether the config of some pod's nginx spells a name.
+func (x *index) passesTo(name string) bool {
+	return slices.ContainsFunc(x.nginxes, func(cfg *syntax.Config) bool { return bytes.Contains(syntax.Format(cfg.Directives), []byte(name)) })
+}
