@@ -1,9 +1,9 @@
 package plan
 
 import (
-	"bytes"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/kube"
@@ -67,11 +67,29 @@ func (s *sifter) onlyBackend(c *diff.Change) bool {
 	case c.Before == nil: // No request went there before, unless it was taken to exist out of sight.
 		return !s.backends[before][key]
 	default:
-		return s.backends[before][key] && !s.backends[after][key] && !s.passesTo(o.Name())
+		return s.backends[before][key] && !s.backends[after][key] && !s.passedTo()[o.Name()]
 	}
 }
 
-// passesTo reports whether the config of some pod's nginx spells a name.
-func (x *index) passesTo(name string) bool {
-	return slices.ContainsFunc(x.nginxes, func(cfg *syntax.Config) bool { return bytes.Contains(syntax.Format(cfg.Directives), []byte(name)) })
+// hostsIn gives the first label of each word in some configs that may be the host of a backend.
+func hostsIn(configs []*syntax.Config) map[string]bool {
+	labels := map[string]bool{}
+	add := func(d *syntax.Directive) {
+		for word := range strings.FieldsFuncSeq(strings.Join(d.Args, " "), func(r rune) bool { return strings.ContainsRune(" :/$", r) }) {
+			label, _, _ := strings.Cut(word, ".")
+			labels[label] = true
+		}
+	}
+	for _, cfg := range configs {
+		for d := range syntax.Walk(cfg.Directives) {
+			if strings.HasSuffix(d.Name, "_pass") || d.Name == "server" || d.Name == "set" {
+				add(d)
+			} else if d.Name == "map" {
+				for _, row := range d.Block {
+					add(row)
+				}
+			}
+		}
+	}
+	return labels
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/delta"
 	"github.com/ngxproof/ngxproof/internal/kube"
@@ -35,7 +36,8 @@ type index struct {
 	controllers []*kube.Pod
 	// instances holds the containers whose nginx is modelled.
 	instances map[*kube.Node]bool
-	nginxes   []*syntax.Config
+	// passedTo holds the names to which some nginx may send requests after the change.
+	passedTo func() map[string]bool
 	// named holds the words in the flags of controllers and in the objects that may route and are not
 	// modelled. stores holds those, of the modelled too, that may name a ConfigMap or a Secret.
 	named, stores map[string]bool
@@ -59,11 +61,20 @@ type user struct {
 
 func newIndex(sides [2]*project.Project, clusters []*clusterPair) *index {
 	c := &index{coverage: newCoverage(clusters), instances: map[*kube.Node]bool{}, named: map[string]bool{}, stores: map[string]bool{}, selectors: map[string][]selector{}, users: map[string][]user{}}
+	var configs []*syntax.Config
+	c.passedTo = sync.OnceValue(func() map[string]bool { return hostsIn(configs) })
+	for _, cluster := range clusters {
+		for _, p := range cluster.edges[after].Proxies {
+			configs = append(configs, p.Config)
+		}
+	}
 	for side, p := range sides {
 		c.known[side] = p.Known
 		for _, t := range p.Targets {
 			for _, in := range t.Instances {
-				c.instances[in.PodContainer], c.nginxes = true, append(c.nginxes, in.Config)
+				if c.instances[in.PodContainer] = true; side == after {
+					configs = append(configs, in.Config)
+				}
 			}
 		}
 		for _, o := range p.Known.All() {

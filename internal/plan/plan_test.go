@@ -45,7 +45,7 @@ func TestNginxOverrulesAWrongModel(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			opts := Options{Nginx: nginx}
 			targets := pairUp(loaded(t, nginx.Version, old), loaded(t, nginx.Version, tt.modelled))
-			targets[0].prepare([2]*project.Project{}, nil)
+			targets[0].prepare([2]*project.Project{})
 			p := targets[0].pairs[0]
 			if err := p.compare(t.Context(), opts); err != nil {
 				t.Fatal(err)
@@ -59,7 +59,7 @@ func TestNginxOverrulesAWrongModel(t *testing.T) {
 			if err := p.confirm(t.Context(), opts); err != nil {
 				t.Fatal(err)
 			}
-			r := newReport(targets, nil, opts)
+			r := newReport(targets, nil, nil, opts)
 			if r.Verdict != Undecided || !strings.Contains(r.Unknown[0].Reason, `after the change, status is "203" where the model says`) {
 				t.Errorf("got %+v", r)
 			}
