@@ -72,6 +72,9 @@ func holdsManifests(fsys fs.FS, name string) bool {
 	if !strings.Contains(text, "apiVersion") || !strings.Contains(text, "metadata") {
 		return false
 	}
+	if opensWithObject(text) {
+		return true
+	}
 	if documents, findings := kube.Documents(source.Text{Data: text}); len(documents) > 0 || len(findings) == 0 {
 		return slices.ContainsFunc(documents, func(n *kube.Node) bool {
 			return kube.IsObject(n) && !render.IsToolAPI(n.Get("apiVersion").String(), n.Get("kind").String())
@@ -82,4 +85,23 @@ func holdsManifests(fsys fs.FS, name string) bool {
 		keys[match[1]] = match[2]
 	}
 	return len(keys) == 2 && !render.IsToolAPI(keys["apiVersion"], keys["kind"]) || len(head) >= manifestHead/2 && strings.Contains(text, `"apiVersion":"`)
+}
+
+// opensWithObject reports whether the first two lines that count are plainly the two keys of an object for a
+// cluster. Most manifests start so, and need not be parsed twice.
+func opensWithObject(text string) bool {
+	keys := map[string]string{}
+	for line := range strings.Lines(text) {
+		if line = strings.TrimRight(line, " \n"); line == "" || line[0] == '#' || line == "---" && len(keys) == 0 {
+			continue
+		}
+		match := header().FindStringSubmatch(line)
+		if match == nil || line != match[1]+": "+match[2] {
+			return false
+		}
+		if keys[match[1]] = match[2]; len(keys) == 2 {
+			return !render.IsToolAPI(keys["apiVersion"], keys["kind"])
+		}
+	}
+	return false
 }
