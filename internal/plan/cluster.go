@@ -37,7 +37,8 @@ func pairClusters(olds, news []*target.Cluster) (pairs []*clusterPair) {
 	take := func(match func(old, c *target.Cluster) bool) {
 		for _, p := range pairs {
 			if i := slices.IndexFunc(olds, func(old *target.Cluster) bool { return p.clusters[before] == nil && match(old, p.clusters[after]) }); i >= 0 {
-				p.clusters[before], olds = olds[i], slices.Delete(olds, i, i+1)
+				p.clusters[before] = olds[i]
+				olds = slices.Delete(olds, i, i+1)
 			}
 		}
 	}
