@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/cache"
+	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
@@ -33,6 +34,8 @@ const (
 type Report struct {
 	Targets  []Target  `json:"targets"`
 	Findings []Finding `json:"findings"`
+	// Controllers are those that serve the routes of the targets.
+	Controllers []Controller `json:"controllers"`
 	// Waived are the findings that a comment waives.
 	Waived []Finding `json:"waived"`
 	// Old is how many findings were left out because they were there before.
@@ -92,13 +95,20 @@ func Run(ctx context.Context, p *project.Project, opts Options) (*Report, error)
 	if err != nil {
 		return nil, err
 	}
-	tests := testConfigs(ctx, p.Targets, opts)
+	tests := testConfigs(ctx, opts, func() []*dialect.Instance { return c.testable(p) })
 	faults, err := parallel.Map(ctx, p.Targets, func(t *target.Target) []finding.Finding { return c.faults(t, nil) })
 	tested := tests()
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	r := &Report{Targets: []Target{}, Findings: []Finding{}, Waived: []Finding{}}
+	routes := c.survey(p)
+	r := &Report{Targets: []Target{}, Findings: []Finding{}, Waived: []Finding{}, Controllers: routes.controllers}
+	for i := range r.Controllers {
+		if entry := &r.Controllers[i]; entry.proxy != nil {
+			test := c.snippetTest(entry.proxy, tested)
+			entry.Test, entry.Untested, r.Fleeting = test.result, c.hide(test.why), r.Fleeting || test.fleeting
+		}
+	}
 	if opts.Nginx != nil {
 		r.Nginx = opts.Nginx.String()
 	}
@@ -110,6 +120,8 @@ func Run(ctx context.Context, p *project.Project, opts Options) (*Report, error)
 			r.Fleeting = r.Fleeting || tested[in].fleeting
 			faults[i] = append(faults[i], tested[in].findings(t, in)...)
 		}
+		faults[i] = append(faults[i], c.refusedSnippets(t, tested)...)
+		routes.qualify(&summary, t)
 		r.Targets = append(r.Targets, summary)
 		for _, f := range c.quote(faults[i]) {
 			if f.Waiver == "" {

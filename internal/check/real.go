@@ -9,10 +9,12 @@ import (
 	"github.com/ngxproof/ngxproof/internal/cache"
 	"github.com/ngxproof/ngxproof/internal/check/rules"
 	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/nginx/validate"
+	"github.com/ngxproof/ngxproof/internal/project"
 	"github.com/ngxproof/ngxproof/internal/target"
 )
 
@@ -49,19 +51,59 @@ func (t test) findings(of *target.Target, in *dialect.Instance) []finding.Findin
 	return []finding.Finding{t.refusal}
 }
 
+// testable gives the configs of a project's targets and, of its controllers, the parts that have snippets.
+// What a dialect writes by itself needs no test.
+func (c *Checker) testable(p *project.Project) (all []*dialect.Instance) {
+	for _, t := range p.Targets {
+		all = append(all, t.Instances...)
+	}
+	for _, cluster := range p.Clusters {
+		for _, proxy := range cluster.Edge().Proxies {
+			if in := c.world.Snippets(proxy).Instance; in != nil {
+				all = append(all, in)
+			}
+		}
+	}
+	return all
+}
+
+// snippetTest holds a refusal of a proxy's config against the user only if it is at a line of a snippet.
+func (c *Checker) snippetTest(p *edge.Proxy, tested map[*dialect.Instance]test) test {
+	snippets := c.world.Snippets(p)
+	t, ok := tested[snippets.Instance], false
+	if t.refusal.Object, ok = snippets.Author(t.refusal.Pos); t.result == Refused && !ok {
+		return test{result: Untested, why: t.refusal.Message}
+	}
+	return t
+}
+
+// refusedSnippets gives what nginx -t finds in the snippets of a target.
+func (c *Checker) refusedSnippets(t *target.Target, tested map[*dialect.Instance]test) (all []finding.Finding) {
+	for _, cluster := range t.Clusters {
+		all = append(all, cluster.Charged(t, c, func(p *edge.Proxy) []finding.Finding {
+			if test := c.snippetTest(p, tested); test.result == Refused {
+				return []finding.Finding{test.refusal}
+			}
+			return nil
+		})...)
+	}
+	for i := range all {
+		all[i].Target = t.Name
+	}
+	return all
+}
+
 // testConfigs starts nginx -t on each config in which we found no fault. The function that it gives
 // waits for the results.
-func testConfigs(ctx context.Context, targets []*target.Target, opts Options) func() map[*dialect.Instance]test {
+func testConfigs(ctx context.Context, opts Options, configs func() []*dialect.Instance) func() map[*dialect.Instance]test {
 	tests := map[*dialect.Instance]test{}
 	var running sync.WaitGroup
 	if opts.Nginx != nil {
 		running.Go(func() {
 			var sound []*dialect.Instance
-			for _, t := range targets {
-				for _, in := range t.Instances {
-					if tests[in] = (test{result: Untested, why: HasErrors}); !in.Broken() {
-						sound = append(sound, in)
-					}
+			for _, in := range configs() {
+				if tests[in] = (test{result: Untested, why: HasErrors}); !in.Broken() {
+					sound = append(sound, in)
 				}
 			}
 			for i, verdict := range verdicts(ctx, sound, opts) {

@@ -39,6 +39,7 @@ func (p *page) checkSummary(r *check.Report) {
 		}
 	}
 	p.gap()
+	p.clusters(r.Controllers)
 	p.nginxTests(r)
 	var distinct []check.Finding
 	for _, same := range check.Group(r.Findings) {
@@ -52,6 +53,54 @@ func (p *page) checkSummary(r *check.Report) {
 		p.putf(plain, " %d known before.", r.Old)
 	}
 	p.end()
+}
+
+// clusters says, for each cluster, what its routes were taken to be served by, and how many are decided.
+func (p *page) clusters(all []check.Controller) {
+	for i, c := range all {
+		if i == 0 || all[i-1].Cluster != c.Cluster {
+			p.cluster(c)
+		}
+		if c.Name == "" {
+			continue
+		}
+		p.cell(2, plain, c.Name).putf(plain, ": %d of %s decided", c.Decided, count(c.Routes, "route")).
+			putf(faint, "; %s %s, %s", c.Product, c.Version, c.Basis).end()
+		p.reasons("unknown: ", c.Undecided)
+		p.reasons("assumed: ", c.Assumptions)
+		if c.Untested != "" {
+			p.cell(4, faint, "snippets untested: "+c.Untested).end()
+		}
+	}
+	if len(all) > 0 {
+		p.gap()
+	}
+}
+
+func (p *page) cluster(c check.Controller) {
+	p.putf(strong, "Cluster %q", c.Cluster).end()
+	if c.Foreign > 0 {
+		p.cell(2, unsure, count(c.Foreign, "object")+" with routes for a controller that is not modelled").end()
+	}
+	if c.Unseen > 0 {
+		var names []string
+		for _, r := range c.UnseenReleases {
+			names = append(names, r.Name)
+		}
+		p.cell(2, unsure, count(c.Unseen, "release")+" could not be seen into").put(faint, ": "+strings.Join(abridged(names), ", ")).end()
+	}
+}
+
+// maxReasons is how many of a controller's unknowns, or of its assumptions, the text has. The JSON has more.
+const maxReasons = 3
+
+func (p *page) reasons(label string, all []finding.Unknown) {
+	for _, u := range all[:min(len(all), maxReasons)] {
+		p.cell(4, faint, label+u.String()).end()
+	}
+	if len(all) > maxReasons {
+		p.cell(4, faint, label+"more, which the JSON lists").end()
+	}
 }
 
 // nginxTests says which nginx tested how many configs, and why not the others.

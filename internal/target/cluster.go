@@ -1,7 +1,10 @@
 package target
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
@@ -23,7 +26,11 @@ type Cluster struct {
 
 	indexing sync.Once
 	owners   map[string]*Target
-	faults   map[*Target][]finding.Finding
+	// byKey has the owners of routes by "namespace/name", as some messages name them.
+	byKey   map[string]*Target
+	proxies map[*kube.Object][]*edge.Proxy
+	// searches holds a function for each key that [Cluster.Charged] has been asked for.
+	searches sync.Map
 }
 
 // Owner gives the target that deploys an object of the cluster, or nil.
@@ -32,37 +39,81 @@ func (c *Cluster) Owner(o *kube.Object) *Target {
 	return c.owners[o.ID()]
 }
 
-// faultsOf gives what the controllers find wrong with the objects of a target.
-func (c *Cluster) faultsOf(t *Target) []finding.Finding {
+// ProxiesOf gives those that have an object of the cluster.
+func (c *Cluster) ProxiesOf(o *kube.Object) []*edge.Proxy {
 	c.indexing.Do(c.index)
-	return c.faults[t]
+	return c.proxies[o]
 }
 
 func (c *Cluster) index() {
-	c.owners, c.faults = map[string]*Target{}, map[*Target][]finding.Finding{}
+	c.owners, c.byKey, c.proxies = map[string]*Target{}, map[string]*Target{}, map[*kube.Object][]*edge.Proxy{}
 	for _, t := range c.Targets {
 		for _, o := range t.Objects.All() {
 			c.owners[o.ID()] = t
 		}
 	}
-	e := c.Edge()
-	for _, f := range e.Findings {
-		c.charge(f, nil)
-	}
-	for _, p := range e.Proxies {
-		for _, f := range p.Faults {
-			c.charge(f, p)
+	for _, p := range c.Edge().Proxies {
+		for o := range p.Modelled {
+			c.proxies[o] = append(c.proxies[o], p)
+		}
+		for _, r := range p.Routes {
+			c.byKey[edge.Key(r.Object)] = c.owners[r.Object.ID()]
 		}
 	}
 }
 
-// charge gives a fault to the target that has its object or, failing that, the first route of its proxy.
-func (c *Cluster) charge(f finding.Finding, p *edge.Proxy) {
-	owner := c.owners[f.Object]
-	if owner == nil && p != nil && len(p.Routes) > 0 {
-		owner = c.owners[p.Routes[0].Object.ID()]
+// faultsOf gives what the controllers find wrong with the objects of a target.
+func (c *Cluster) faultsOf(t *Target) []finding.Finding {
+	e := c.Edge()
+	return slices.Concat(c.charged(t, e, nil, func() []finding.Finding { return e.Findings }),
+		c.Charged(t, e, func(p *edge.Proxy) []finding.Finding { return p.Faults }))
+}
+
+// Charged gives a target's share of what a search finds in the proxies. It runs once for each key and proxy.
+// A finding is charged to the target that has its object or, failing that, the first route of the proxy.
+func (c *Cluster) Charged(t *Target, key any, search func(*edge.Proxy) []finding.Finding) (all []finding.Finding) {
+	for _, p := range c.Edge().Proxies {
+		all = append(all, c.charged(t, key, p, func() []finding.Finding { return search(p) })...)
 	}
-	c.faults[owner] = append(c.faults[owner], f)
+	return all
+}
+
+func (c *Cluster) charged(t *Target, key any, p *edge.Proxy, search func() []finding.Finding) []finding.Finding {
+	type shares = map[*Target][]finding.Finding
+	once, _ := c.searches.LoadOrStore([2]any{key, p}, sync.OnceValue(func() shares {
+		c.indexing.Do(c.index)
+		all := shares{}
+		for _, f := range search() {
+			owner := c.owners[f.Object]
+			if owner == nil && p != nil && len(p.Routes) > 0 {
+				owner = c.owners[p.Routes[0].Object.ID()]
+			}
+			all[owner] = append(all[owner], c.hedged(f, owner))
+		}
+		return all
+	}))
+	return once.(func() shares)()[t]
+}
+
+// clashes are the rules whose findings come from two objects being in one cluster, and name the other one.
+var clashes = []edge.Rule{edge.Conflict, edge.Shadowed, edge.MisreadPath}
+
+// hedged makes a warning of a clash with another target that is only taken to be in the same cluster.
+func (c *Cluster) hedged(f finding.Finding, owner *Target) finding.Finding {
+	if c.Declared || owner == nil || !slices.ContainsFunc(clashes, func(r edge.Rule) bool { return r.ID == f.Rule }) {
+		return f
+	}
+	for word := range strings.FieldsSeq(f.Message) {
+		word = strings.Trim(strings.TrimSuffix(word, "'s"), `"(),:;.`)
+		if rival := cmp.Or(c.owners[word], c.byKey[word]); rival != nil && rival != owner {
+			if f.Severity == finding.Error {
+				f.Severity = finding.Warning
+			}
+			f.Message += fmt.Sprintf("; the targets %q and %q were taken to share a cluster, which ngxproof.yaml can confirm or deny", owner.Name, rival.Name)
+			break
+		}
+	}
+	return f
 }
 
 // Proxies gives those of the target's clusters that have one of its routes or Gateways.

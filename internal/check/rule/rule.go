@@ -4,10 +4,12 @@ package rule
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/source"
@@ -32,6 +34,11 @@ type Rule struct {
 	// Tree runs for each nginx, even one that would not start. Nginx runs for those that would, and
 	// which therefore have a model.
 	Tree, Nginx func(*Pass, *dialect.Instance)
+	// Proxy runs once for each controller or Gateway, however many targets share it, and so its pass has no
+	// target. Each finding goes to the target that has its object.
+	Proxy func(*Pass, *edge.Proxy)
+	// Snippets lists the controllers on whose users' snippets Tree and Nginx run too.
+	Snippets []edge.Product
 	// Change runs in a plan, for each target. Where a side lacks the target, it gets an empty one.
 	Change func(p *Pass, before *target.Target)
 }
@@ -76,14 +83,48 @@ func (r *Rule) Run(w World, t *target.Target) []finding.Finding {
 		if p.object = ""; in.Pod != nil {
 			p.object = in.Pod.Owner.ID()
 		}
-		if r.Tree != nil {
-			r.Tree(p, in)
-		}
-		if r.Nginx != nil && !in.Broken() {
-			r.Nginx(p, in)
+		p.inspect(in)
+	}
+	if r.Proxy != nil || r.Snippets != nil {
+		for _, c := range t.Clusters {
+			for _, f := range c.Charged(t, r, func(proxy *edge.Proxy) []finding.Finding { return r.runOnProxy(w, proxy) }) {
+				f.Target = t.Name
+				p.reports = append(p.reports, &Report{f})
+			}
 		}
 	}
 	return p.findings()
+}
+
+func (p *Pass) inspect(in *dialect.Instance) {
+	if p.rule.Tree != nil {
+		p.rule.Tree(p, in)
+	}
+	if p.rule.Nginx != nil && !in.Broken() {
+		p.rule.Nginx(p, in)
+	}
+}
+
+// runOnProxy keeps, of what Tree and Nginx find, only what lies in a snippet: nobody can edit the rest.
+func (r *Rule) runOnProxy(w World, proxy *edge.Proxy) []finding.Finding {
+	p := &Pass{World: w, Target: new(target.Target), rule: r}
+	if r.Proxy != nil {
+		r.Proxy(p, proxy)
+		return p.findings()
+	}
+	snippets := w.Snippets(proxy)
+	if snippets.Instance == nil || !slices.Contains(r.Snippets, proxy.Controller.Product) {
+		return nil
+	}
+	p.inspect(snippets.Instance)
+	var all []finding.Finding
+	for _, f := range p.findings() {
+		if author, ok := snippets.Author(f.Pos); ok {
+			f.Object = author
+			all = append(all, f)
+		}
+	}
+	return all
 }
 
 // Compare runs a rule on the change of a target. Of one that was not rendered it knows nothing.

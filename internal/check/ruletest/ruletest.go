@@ -2,6 +2,7 @@
 package ruletest
 
 import (
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -83,6 +84,20 @@ func Compare(t testing.TB, r *rule.Rule, before, after string) []finding.Finding
 		all = append(all, r.Compare(world, olds[i], news[i])...)
 	}
 	return finding.Sort(all)
+}
+
+// Expect holds findings to being the one that "severity file:line part of the message or the fix" describes, or none for "".
+func Expect(t testing.TB, findings []finding.Finding, want string) {
+	t.Helper()
+	var got []string
+	for _, f := range findings {
+		got = append(got, fmt.Sprintf("%s %s:%d %s; %s", f.Severity, f.File, f.Line, f.Message, f.Fix))
+	}
+	parts := append(strings.SplitN(want, " ", 3), "", "")
+	if want == "" && len(got) == 0 || len(got) == 1 && strings.HasPrefix(got[0], parts[0]+" "+parts[1]+" ") && strings.Contains(got[0], parts[2]) {
+		return
+	}
+	t.Errorf("want %q, got %q", want, got)
 }
 
 // Examples holds each rule of a family to its two examples.

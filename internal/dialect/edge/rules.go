@@ -32,6 +32,8 @@ var (
 	InvalidSetting = Rule{"invalid-controller-setting", finding.Error}
 	// Conflict is a host, a path, a listener or a policy's target that is claimed twice.
 	Conflict = Rule{"route-conflict", finding.Error}
+	// Shadowed is a route whose requests all go to another.
+	Shadowed = Rule{"shadowed-route", finding.Error}
 	// Rejected is an object, a rule or a listener that the controller or its webhook does not accept.
 	Rejected = Rule{"rejected-route", finding.Error}
 	// Unattached is a route that no listener, master or VirtualServer takes.

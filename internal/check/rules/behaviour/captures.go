@@ -15,6 +15,7 @@ import (
 var missingCapture = &rule.Rule{
 	ID:       "missing-capture",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `$1 to $9 is used where no regex has such a group, so it is empty.
 
 In a rewrite the groups are those of its own regex. A prefix location has none.

@@ -21,6 +21,7 @@ import (
 var rewriteLoop = &rule.Rule{
 	ID:       "rewrite-loop",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `A request is sent round inside nginx until it gets 500.
 
 "rewrite ... last" and the last argument of try_files start the search for a location again, and nginx
@@ -206,6 +207,7 @@ func passedOn(p *probe.Prober, b backend, a *probe.Answer, port uint16) *probe.A
 var malformedRedirect = &rule.Rule{
 	ID:       "malformed-redirect",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `A redirect leads somewhere other than it was meant to.
 
 A host with no scheme is a relative path to the browser. $request_uri starts with a slash and holds the

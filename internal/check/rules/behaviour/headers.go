@@ -15,6 +15,7 @@ import (
 var malformedHeader = &rule.Rule{
 	ID:       "malformed-header",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `A header is sent in a form that its receiver cannot use.
 
 A colon after the name becomes part of the value. add_header never replaces, so a second Content-Type or

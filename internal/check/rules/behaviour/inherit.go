@@ -18,6 +18,7 @@ import (
 var lostResponseHeader = &rule.Rule{
 	ID:       "lost-response-header",
 	Severity: finding.Error,
+	Snippets: rule.WithoutLua,
 	Doc: `One add_header in a block drops all those of the blocks around it.
 
 That holds for a location, a server and an if alike. It is an error where pages lose their guard against

@@ -17,6 +17,7 @@ import (
 var splitVariable = &rule.Rule{
 	ID:       "split-variable",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `A header is read with the dashes of its name, so the variable ends at the first of them.
 
 $http_x-api-key is the empty $http_x followed by the text "-api-key".
@@ -64,6 +65,7 @@ var headerStarts = []string{"x", "cf", "content", "user", "cache", "sec", "if", 
 var literalMapKey = &rule.Rule{
 	ID:       "literal-map-key",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `A key of a map looks like a pattern, and is compared as plain text.
 
 A regex needs a "~" before it, and a wildcard host needs "hostnames". Networks belong in a geo block.
@@ -144,6 +146,7 @@ http {
 var literalCondition = &rule.Rule{
 	ID:       "literal-condition",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `An if compares with "=" or "!=" to what looks like a pattern, so the test never changes its answer.
 
 Use "~" or "!~" for a regex.`,

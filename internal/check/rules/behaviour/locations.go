@@ -16,6 +16,7 @@ import (
 var unreachableLocation = &rule.Rule{
 	ID:       "unreachable-location",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `No request reaches a location, because others take all its paths or no path can match it.
 
 The first regex that matches wins, and it wins over every prefix but one with "^~". Locations see
@@ -118,6 +119,7 @@ func isRooted(pl *probe.Place) bool {
 var literalLocationPattern = &rule.Rule{
 	ID:       "literal-location-pattern",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `A location has a pattern, a query or an escape that nginx takes for plain text.
 
 Only "~" and "~*" start a regex: "^~" and "=" do not, and there are no globs. No location sees the

@@ -19,6 +19,7 @@ import (
 var redirectLoop = &rule.Rule{
 	ID:       "redirect-loop",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `A redirect leads back to itself, so the browser gives up and the page never loads.
 
 Redirects are followed across the config's own servers. A server that has no TLS port and sends every

@@ -16,6 +16,7 @@ import (
 var missingNamedLocation = &rule.Rule{
 	ID:       "missing-named-location",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `try_files or error_page leads to a named location that the server does not have.
 
 nginx starts, and looks the name up only when a request gets there. That request gets 500.

@@ -18,6 +18,7 @@ import (
 var proxyPassSlash = &rule.Rule{
 	ID:       "proxy-pass-slash",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `A backend gets a path with a slash too many or too few.
 
 The URI of a proxy_pass takes the place of the location's prefix, byte for byte. If only one of them ends
@@ -64,6 +65,7 @@ func sendsURI(uri string) func(*probe.Answer) bool {
 var droppedPath = &rule.Rule{
 	ID:       "dropped-path",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `Every request of a location reaches the backend with the same path.
 
 If proxy_pass has a variable, its URI is not put in the place of the prefix. It is sent as it is, and
@@ -123,6 +125,7 @@ func rewritesToOnePath(pl *probe.Place) bool {
 var droppedQuery = &rule.Rule{
 	ID:       "dropped-query",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `A backend gets the path of a request without its query.
 
 nginx appends the query neither to a proxy_pass whose URI has variables, nor to the last argument of

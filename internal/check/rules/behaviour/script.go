@@ -84,6 +84,7 @@ func refuses(pl *probe.Place) bool {
 var deadDirective = &rule.Rule{
 	ID:       "dead-directive",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `A directive never runs, because an earlier one has ended the block's script.
 
 rewrite, set, if and return run in order, before all else in the block. A return ends the request, so a pass

@@ -20,6 +20,7 @@ import (
 var misreadUnit = &rule.Rule{
 	ID:       "misread-unit",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `A size, a time or another value means something other than it seems to.
 
 A size with no unit is in bytes, and a time in seconds. "M" is months, and "m" minutes. error_log takes

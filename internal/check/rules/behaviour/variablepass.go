@@ -72,6 +72,7 @@ func hasFixedHost(m *model.Config, t model.Template, a *probe.Answer) bool {
 var invalidBackendURL = &rule.Rule{
 	ID:       "invalid-backend-url",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `The variables of a pass make no URL, so the request gets 500.
 
 nginx checks such a URL only when a request uses it. It may lack its scheme, or come from a map that has

@@ -2,6 +2,7 @@ package changes
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -21,7 +22,7 @@ import (
 var backendChanged = &rule.Rule{
 	ID:       "backend-changed",
 	Severity: finding.Warning,
-	Doc: `A route sends its requests to another Service or port.
+	Doc: `A route sends its requests to another Service or port, or in other shares.
 
 They move at once, whether or not the new backend is ready. For nginx config, the traffic shows this.
 
@@ -30,12 +31,50 @@ Release the new backend first, and move the route when it answers.`,
 	Bad:  edited(anIngress, "number: 80", "number: 8080"),
 	Change: on(func(p change) {
 		for c := range p.updated() {
-			fields := slices.DeleteFunc(having(c, "backend", "backendRefs", "upstreams"), func(f diff.Field) bool { return f.Path.In("spec.backend") })
+			fields := slices.DeleteFunc(having(c, "backend", "backendRefs", "upstreams", "splits", "pass"), func(f diff.Field) bool {
+				return f.Path.In("spec.backend") || strs.HasAnySuffix(f.Path.Last(), "-timeout", "-body-size")
+			})
 			if delta.IsRoute(c.After) && len(fields) > 0 {
 				p.flag(c, fields, "requests to "+hostsOf(c.After)+" go to another backend")
 			}
 		}
+		p.flagSettings("other requests to %s go to its backend, or go there in another way", "canary", "canary-weight", "canary-weight-total", "canary-by-header",
+			"canary-by-header-value", "canary-by-header-pattern", "canary-by-cookie", "backend-protocol", "ssl-services", "grpc-services", "websocket-services", "ssl-passthrough", "affinity")
 	}),
+}
+
+var routeActionChanged = &rule.Rule{
+	ID:       "route-action-changed",
+	Severity: finding.Warning,
+	Doc: `A route rewrites, redirects or filters its requests in another way.
+
+The backend then gets other paths or headers, or clients are sent elsewhere. Browsers keep a permanent redirect
+after it is reverted. The traffic shows the requests.
+
+See that the backend serves the new paths, and try a new redirect as a temporary one first.`,
+	Good: anIngress,
+	Bad:  edited(anIngress, "proxy-body-size: 8m", "rewrite-target: /"),
+	Change: on(func(p change) {
+		const consequence = "requests to %s are treated in another way"
+		p.flagSettings(consequence, "rewrite-target", "rewrites", "use-regex", "path-regex", "app-root", "permanent-redirect", "temporal-redirect",
+			"from-to-www-redirect", "upstream-vhost", "x-forwarded-prefix", "server-alias", "enable-cors", "cors-allow-origin")
+		for c := range p.updated("HTTPRoute", "GRPCRoute", "VirtualServer", "VirtualServerRoute") {
+			if fields := having(c, "filters", "rewritePath", "redirect", "return", "requestHeaders", "responseHeaders"); len(fields) > 0 && lostGuards(c) == nil {
+				p.flag(c, fields, fmt.Sprintf(consequence, hostsOf(c.After)))
+			}
+		}
+	}),
+}
+
+// flagSettings reports the first change to some annotations of each route. The consequence takes its hosts.
+func (p change) flagSettings(consequence string, names ...string) {
+	told := map[*kube.Object]bool{}
+	for _, s := range p.settings() {
+		if slices.Contains(names, s.name) && !s.created && !told[s.owner] && delta.IsRoute(s.owner) {
+			told[s.owner] = true
+			p.Report(s.at, "in %s, %s changes from %s to %s: %s", s.owner.ID(), s.key, orDefault(s.was), orDefault(s.is), fmt.Sprintf(consequence, hostsOf(s.owner))).In(s.owner)
+		}
+	}
 }
 
 var defaultBackendChanged = &rule.Rule{
@@ -131,6 +170,9 @@ Compare it with the limits of the load balancer in front and of the backend behi
 			}
 		}
 		for c := range p.updated() {
+			if fields := having(c, "maxSize", "rateLimit"); len(fields) > 0 && strings.HasSuffix(c.After.Kind(), "Policy") {
+				p.flag(c, fields, "other requests of its routes are cut off")
+			}
 			if fields := having(c, "timeouts", "read-timeout", "send-timeout", "connect-timeout", "client-max-body-size"); len(fields) > 0 && delta.IsRoute(c.After) {
 				p.flag(c, fields, "other requests to "+hostsOf(c.After)+" are cut off")
 			}

@@ -2,7 +2,8 @@
 // effect, and what a reviewer must not overlook.
 //
 // An error fails a plan, so it is kept for a change that cannot work. One that is risky but may well be
-// meant is a warning or a note. Routes are judged by their fields, and not by what a controller makes of them.
+// meant is a warning or a note. Routes are judged by their fields, among those of their cluster; what a
+// controller makes of them shows in the traffic.
 package changes
 
 import (
@@ -25,7 +26,7 @@ import (
 // Family is the rules about changes.
 var Family = rule.Family{Name: "Changes", Rules: []*rule.Rule{
 	immutableField, staleConfig, serviceLosesPods, deletedInUse, dangerousDeletion, routeDeleted,
-	ingressClassChanged, routeOwnershipChanged, hostAdded, wildcardHostAdded, backendChanged, defaultBackendChanged, limitChanged,
+	ingressClassChanged, routeOwnershipChanged, hostAdded, wildcardHostAdded, backendChanged, routeActionChanged, defaultBackendChanged, limitChanged,
 	tlsRemoved, certificateChanged, tlsWeakened,
 	snippetAdded, realIPWidened, protectionRemoved, rbacBroadened, namespaceSelectorChanged, webhookPolicyChanged,
 	controllerConfigChanged, publicServiceAdded, serviceExposureChanged, probeChanged, imageChanged, crdChanged, largeChange,
@@ -45,6 +46,7 @@ var weights = map[*rule.Rule]Weight{
 	hostAdded:                {Novelty: 2},
 	wildcardHostAdded:        {Scope: 4, Complexity: 3, Novelty: 3},
 	backendChanged:           {Complexity: 3},
+	routeActionChanged:       {Complexity: 3},
 	defaultBackendChanged:    {Scope: 3, Complexity: 3},
 	limitChanged:             {Complexity: 2},
 	tlsRemoved:               {Scope: 4, Complexity: 5},

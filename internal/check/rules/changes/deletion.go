@@ -70,7 +70,13 @@ Remove what refers to it in the same change, or restore it.`,
 		uses := sync.OnceValue(p.uses)
 		cluster := sync.OnceValue(func() *workload.Cluster { return workload.NewCluster(p.Objects, nil) })
 		for o := range p.pruned() {
-			all := uses()[[2]string{o.Kind(), o.Name()}]
+			key := [2]string{o.Kind(), o.Name()}
+			all := slices.Clip(uses()[key])
+			for i, objects := range inSight(p.Target) {
+				if i == 0 || o.Namespace() != "" && !p.elsewhere(o) {
+					all = append(all, kube.Derived(objects, indexRouteUses)[key]...)
+				}
+			}
 			i := slices.IndexFunc(all, func(u use) bool { return kube.MayShare(u.namespace, o.Namespace()) })
 			if i < 0 && o.Kind() == "Service" && selected(o, o.Get("spec", "selector"), p.Objects.Pods()) != nil {
 				p.reportPruned(o, fmt.Sprintf("its pods stay, but clients outside this target that use the name %q no longer reach them", o.Name())).
@@ -94,7 +100,7 @@ type use struct {
 	at                  source.Pos
 }
 
-// uses gives what the target refers to after the change, by kind and name.
+// uses gives what the pods of the target refer to after the change, by kind and name.
 func (p change) uses() map[[2]string][]use {
 	all := map[[2]string][]use{}
 	add := func(kind string, name *kube.Node, by *kube.Object, harm string) {
@@ -110,14 +116,6 @@ func (p change) uses() map[[2]string][]use {
 		}
 		if account := pod.Spec.Get("serviceAccountName"); account.String() != "default" {
 			add("ServiceAccount", account, pod.Owner, "its new pods will be refused")
-		}
-	}
-	for _, o := range p.Objects.All() {
-		for _, backend := range backends(o) {
-			add("Service", backend, o, "its requests will get an error")
-		}
-		for _, secret := range certificates(o) {
-			add("Secret", secret, o, "its hosts will lose their certificate")
 		}
 	}
 	for _, in := range p.Instances {
@@ -201,12 +199,11 @@ Restore it if the site is to stay. In a kustomization, look for a line that a me
 	Good: aService + anIngress,
 	Bad:  aService,
 	Change: on(func(p change) {
-		owners := sync.OnceValue(func() map[claim][]*kube.Object { return ownersOf(p.Objects) })
 		for o := range p.pruned() {
 			if !delta.IsRoute(o) && o.Kind() != "Gateway" && o.Kind() != "IngressClass" && o.Kind() != "GatewayClass" {
 				continue
 			}
-			if claims := claimsOf(o); len(claims) == 0 || slices.ContainsFunc(claims, func(c placedClaim) bool { return owners()[c.claim] == nil }) {
+			if claims := claimsOf(o); len(claims) == 0 || slices.ContainsFunc(claims, func(c placedClaim) bool { return ownersOf(p.Target, c.claim) == nil }) {
 				p.Report(o.Nearest("kind"), "%s is no longer rendered, so pruning deletes it: it stops serving %s", o.ID(), hostsOf(o)).In(o).Fix("restore it, unless the site is meant to go")
 			}
 		}

@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
 	"github.com/ngxproof/ngxproof/internal/delta"
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/kube/diff"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 // A claim is a host and a path that a route takes.
@@ -53,8 +56,19 @@ func claimsOf(o *kube.Object) []placedClaim {
 	return all
 }
 
-func ownersOf(objects *kube.Set) map[claim][]*kube.Object {
-	owners := map[claim][]*kube.Object{}
+// inSight gives the objects of a target, and then those of each of its clusters.
+func inSight(t *target.Target) []*kube.Set {
+	sets := []*kube.Set{t.Objects}
+	for _, c := range t.Clusters {
+		sets = append(sets, c.Edge().Site.Objects)
+	}
+	return sets
+}
+
+type claimIndex map[claim][]*kube.Object
+
+func indexClaims(objects *kube.Set) claimIndex {
+	owners := claimIndex{}
 	for _, o := range objects.All() {
 		for _, c := range claimsOf(o) {
 			owners[c.claim] = append(owners[c.claim], o)
@@ -63,28 +77,47 @@ func ownersOf(objects *kube.Set) map[claim][]*kube.Object {
 	return owners
 }
 
+// ownersOf gives the objects that have a claim: those of a target or, if it has none, of its clusters.
+func ownersOf(t *target.Target, c claim) []*kube.Object {
+	for _, objects := range inSight(t) {
+		if owners := kube.Derived(objects, indexClaims)[c]; owners != nil {
+			return owners
+		}
+	}
+	return nil
+}
+
 // hostsOf names the hosts of a route for a message.
 func hostsOf(objects ...*kube.Object) string {
 	return cmp.Or(delta.List(delta.Hosts(objects...)), "its hosts")
 }
 
-// backends gives the fields in which a route names Services of its own namespace.
-func backends(o *kube.Object) []*kube.Node {
-	var names []*kube.Node
-	if delta.IsRoute(o) {
-		o.Get("spec").Walk(func(n *kube.Node) {
-			names = append(names, n.Get("serviceName"))
-			if service := n.Get("service"); service != nil {
-				names = append(names, cmp.Or(service.Get("name"), service))
+// routeUses holds the Services and the Secrets that routes and Gateways name, by kind and name.
+type routeUses map[[2]string][]use
+
+func indexRouteUses(objects *kube.Set) routeUses {
+	all := routeUses{}
+	for _, o := range objects.All() {
+		add := func(kind string, name, namespace *kube.Node, harm string) {
+			if key := [2]string{kind, name.String()}; name.Is(kube.String) {
+				all[key] = append(all[key], use{cmp.Or(namespace.String(), o.Namespace()), o.ID(), harm, name.Pos})
 			}
+		}
+		for _, c := range tlsOf(o) {
+			add("Secret", c.secret, nil, "its hosts will lose their certificate")
+		}
+		if !delta.IsRoute(o) {
+			continue
+		}
+		const harm = "its requests will get an error"
+		o.Get("spec").Walk(func(n *kube.Node) {
+			add("Service", cmp.Or(n.Get("serviceName"), n.Get("service", "name"), n.Get("service")), nil, harm)
 			for _, ref := range n.Get("backendRefs").Items() {
-				if cmp.Or(ref.Get("kind").String(), "Service") == "Service" && cmp.Or(ref.Get("namespace").String(), o.Namespace()) == o.Namespace() {
-					names = append(names, ref.Get("name"))
-				}
+				add(cmp.Or(ref.Get("kind").String(), "Service"), ref.Get("name"), ref.Get("namespace"), harm)
 			}
 		})
 	}
-	return slices.DeleteFunc(names, func(n *kube.Node) bool { return !n.Is(kube.String) })
+	return all
 }
 
 func classOf(o *kube.Object) *kube.Node {
@@ -131,30 +164,51 @@ Have the owners of both routes review it.`,
 	Good: anIngress,
 	Bad:  edited(anIngress, "path: /api", "path: /api/v2"),
 	Change: on(func(p change) {
-		olds := sync.OnceValue(func() map[claim][]*kube.Object { return ownersOf(p.before.Objects) })
-		news := sync.OnceValue(func() map[claim][]*kube.Object { return ownersOf(p.Objects) })
+		inConflict := sync.OnceValue(p.inConflict)
 		for c := range p.written() {
+			if fields := having(c, "hostname", "port", "protocol"); c.After.Kind() == "Gateway" && c.Before != nil && len(fields) > 0 {
+				p.flag(c, fields, "the routes of that listener get other requests")
+			}
 			if !delta.IsRoute(c.After) {
 				continue
 			}
 			for _, taken := range claimsOf(c.After) {
-				if owners := olds()[taken.claim]; owners != nil && !slices.Contains(owners, c.Before) {
+				if owners := ownersOf(p.before, taken.claim); owners != nil && !slices.Contains(owners, c.Before) && !inConflict()[c.After.ID()] && !inConflict()[owners[0].ID()] {
 					p.Report(taken.at, "%s now takes %s, which was %s's", c.After.ID(), taken, owners[0].ID()).In(c.After)
 				}
 			}
 			var lost []string
 			for _, had := range claimsOf(old(c)) {
-				if news()[had.claim] == nil {
+				if ownersOf(p.Target, had.claim) == nil {
 					lost = append(lost, had.String())
 				}
 			}
 			if lost != nil {
 				fields := slices.Concat(having(c, "host", "hostnames", "path"), c.Under("spec"), c.Fields)
-				p.Report(fields[0].At, "%s no longer takes %s, and no other route of the target does", c.After.ID(), delta.List(slices.Compact(lost))).In(c.After)
+				p.Report(fields[0].At, "%s no longer takes %s, and no other route does", c.After.ID(), delta.List(slices.Compact(lost))).In(c.After)
 			}
 			p.flagMatchType(c)
+			if fields := conditionsOf(c); len(fields) > 0 && lost == nil {
+				p.flag(c, fields, "other requests to "+hostsOf(c.After)+" match")
+			}
 		}
 	}),
+}
+
+// inConflict gives the ids of the objects that route-conflict reports.
+func (p change) inConflict() map[string]bool {
+	ids := map[string]bool{}
+	for _, f := range p.AllFindings() {
+		ids[f.Object] = ids[f.Object] || f.Rule == edge.Conflict.ID
+	}
+	return ids
+}
+
+// conditionsOf gives the changes to what a route asks of a request beside its host and its path.
+func conditionsOf(c *diff.Change) []diff.Field {
+	return slices.DeleteFunc(having(c, "headers", "queryParams", "method", "conditions"), func(f diff.Field) bool {
+		return !strings.Contains(f.Path.Schema(), "matches") || strings.Contains(f.Path.Schema(), "action")
+	})
 }
 
 func (p change) flagMatchType(c *diff.Change) {

@@ -49,15 +49,6 @@ func tlsOf(o *kube.Object) []certified {
 	return all
 }
 
-// certificates gives the fields in which an object names the Secrets of its certificates.
-func certificates(o *kube.Object) []*kube.Node {
-	var names []*kube.Node
-	for _, c := range tlsOf(o) {
-		names = append(names, c.secret)
-	}
-	return names
-}
-
 // covering gives the entry that has a host, or a wildcard for it.
 func covering(entries []certified, name string) (certified, bool) {
 	_, parent, _ := strings.Cut(name, ".")
@@ -192,7 +183,8 @@ Keep TLSv1.2 as the oldest. If one client needs less, give it a server of its ow
 			case "ssl-ciphers", "proxy-ssl-ciphers":
 				what = weakerCipher(s.was.String(), s.is.String())
 			case "ssl-redirect", "force-ssl-redirect", "redirect-to-https", "hsts", "proxy-ssl-verify", "auth-tls-verify-client":
-				if isOn(s.was.String()) && s.is != nil && !isOn(s.is.Value) || s.was == nil && s.name == "ssl-redirect" && !isOn(s.is.String()) && !s.created {
+				if onByDefault := s.name == "ssl-redirect" || s.name == "hsts" && s.owner.Kind() == "ConfigMap"; isOn(s.was.String()) && (s.is != nil || !onByDefault) && !isOn(s.is.String()) ||
+					s.was == nil && s.name == "ssl-redirect" && !isOn(s.is.String()) && !s.created {
 					what = "is turned off"
 				}
 			}

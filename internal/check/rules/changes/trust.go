@@ -146,18 +146,6 @@ Restore it, unless the backend is meant to be open.`,
 	Good: edited(anIngress, "proxy-body-size: 8m", "whitelist-source-range: 10.0.0.0/8"),
 	Bad:  anIngress,
 	Change: on(func(p change) {
-		for _, s := range p.settings() {
-			switch s.name {
-			case "whitelist-source-range", "allowlist-source-range":
-				if added := beyond(rangesOf(s.was), rangesOf(s.is)); s.was != nil && len(added) > 0 {
-					p.Report(s.at, "in %s, %s was %q, and now lets %s reach %s", s.owner.ID(), s.key, s.was.Value, delta.List(added), hostsOf(s.owner)).In(s.owner)
-				}
-			case "auth-url", "auth-type", "auth-tls-secret", "global-auth-url", "basic-auth-secret", "jwt-key":
-				if s.is == nil {
-					p.Report(s.at, "in %s, %s is removed: requests reach %s without that authentication", s.owner.ID(), s.key, hostsOf(s.owner)).In(s.owner)
-				}
-			}
-		}
 		for c := range p.updated("Service") {
 			was, is := c.Before.Get("spec", "loadBalancerSourceRanges"), c.After.Get("spec", "loadBalancerSourceRanges")
 			if added := beyond(rangesOf(was), rangesOf(is)); len(added) > 0 && c.After.Get("spec", "type").String() == "LoadBalancer" {
@@ -165,11 +153,11 @@ Restore it, unless the backend is meant to be open.`,
 			}
 		}
 		for o := range p.pruned() {
-			if strings.HasSuffix(o.Kind(), "NetworkPolicy") || o.Kind() == "AuthorizationPolicy" || o.Kind() == "ValidatingWebhookConfiguration" {
+			if strings.HasSuffix(o.Kind(), "NetworkPolicy") || slices.Contains([]string{"AuthorizationPolicy", "SecurityPolicy", "ValidatingWebhookConfiguration"}, o.Kind()) {
 				p.Report(o.Nearest("kind"), "%s is no longer rendered, so pruning deletes it: what it allowed and refused changes", o.ID()).In(o)
 			}
 		}
-	}, change.openedLocations),
+	}, change.openedByAnnotation, change.openedByPolicy, change.openedLocations),
 }
 
 var namespaceSelectorChanged = &rule.Rule{

@@ -6,8 +6,10 @@ import (
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/check/rule"
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/target"
 )
 
 var missingService = &rule.Rule{
@@ -42,7 +44,7 @@ var missingServicePort = &rule.Rule{
 	Doc: `An Ingress, a route or a ServiceMonitor names a port that its Service does not have.
 
 Requests for it get 503, or nothing is scraped. Name the Service's own port, not the
-targetPort of its pods.`,
+targetPort of its pods, which only ingress-nginx takes too.`,
 	Bad:  webService + edit(webIngress, "number: 80", "number: 8080"),
 	Good: webService + webIngress,
 	Target: inScene(func(s *scene) {
@@ -72,16 +74,26 @@ func (s *scene) checkServicePort(by *kube.Object, wanted *kube.Node, services []
 	}
 	service := services[0].owner
 	ports, at, fix := service.Get("spec", "ports"), wanted.Pos, "name one of the Service's ports"
+	lenient := false
 	if port := ports.Find("targetPort", wanted.Value); port != nil {
 		fix = "write " + port.Get("port").String() + ": " + wanted.Value + " is the port of the pods"
+		if lenient = s.isServedBy(edge.IngressNginx, by); lenient {
+			harm = "ingress-nginx falls back on the targetPort, but with another controller " + harm
+		}
 	}
 	if all := ports.Items(); len(all) == 1 {
 		at = s.blame(at, all[0].Nearest(portKey(wanted)))
 	}
 	r := s.Report(at, "%s names the port %s of %s, which has %s: %s", title(by), wanted.Value, title(service), listPorts(ports.Items()), harm).In(by).Fix("%s", fix)
-	if !s.together(by, service) {
+	if !s.together(by, service) || lenient {
 		r.As(finding.Warning)
 	}
+}
+
+func (s *scene) isServedBy(product edge.Product, o *kube.Object) bool {
+	return slices.ContainsFunc(s.Clusters, func(c *target.Cluster) bool {
+		return slices.ContainsFunc(c.ProxiesOf(o), func(p *edge.Proxy) bool { return p.Controller.Product == product })
+	})
 }
 
 func portKey(wanted *kube.Node) string {
@@ -120,7 +132,11 @@ func backendsOf(set *kube.Set) (all []backend) {
 			})
 		case group == "gateway.networking.k8s.io":
 			for _, rule := range o.Get("spec", "rules").Items() {
-				for _, ref := range rule.Get("backendRefs").Items() {
+				refs := slices.Clone(rule.Get("backendRefs").Items())
+				for _, filter := range rule.Get("filters").Items() {
+					refs = append(refs, filter.Get("requestMirror", "backendRef"))
+				}
+				for _, ref := range refs {
 					if ref.Get("group").String() == "" && cmp.Or(ref.Get("kind").String(), "Service") == "Service" && ref.Get("weight").String() != "0" {
 						add(ref.Get("namespace").String(), ref.Get("name"), ref.Get("port"))
 					}

@@ -20,18 +20,7 @@ const silent = ""
 func hold(t *testing.T, r *rule.Rule, variants []variant) {
 	t.Helper()
 	for _, v := range variants {
-		t.Run(v.name, func(t *testing.T) {
-			findings := ruletest.Run(t, r, v.repository)
-			var got []string
-			for _, f := range findings {
-				got = append(got, fmt.Sprintf("%s %s:%d %s; %s", f.Severity, f.File, f.Line, f.Message, f.Fix))
-			}
-			want := append(strings.SplitN(v.want, " ", 3), "", "")
-			if v.want == silent && len(got) == 0 || len(got) == 1 && strings.HasPrefix(got[0], want[0]+" "+want[1]+" ") && strings.Contains(got[0], want[2]) {
-				return
-			}
-			t.Errorf("want %q, got %q", v.want, got)
-		})
+		t.Run(v.name, func(t *testing.T) { ruletest.Expect(t, ruletest.Run(t, r, v.repository), v.want) })
 	}
 }
 

@@ -65,7 +65,8 @@ func TestMissingService(t *testing.T) {
 		{"another target has it", in("a", webService) + in("b", webIngress), silent},
 	})
 	hold(t, missingServicePort, []variant{
-		{"the name is that of the pod's port", webService + edit(webIngress, "number: 80", "name: http"), "error ingress.yaml:6 write 80"},
+		{"the name is that of the pod's port", webService + edit(webIngress, "number: 80", "name: http") + "  ingressClassName: traefik\n", "error ingress.yaml:6 write 80"},
+		{"ingress-nginx takes the pod's port", webService + edit(webIngress, "number: 80", "name: http") + "  ingressClassName: nginx\n", "warning ingress.yaml:6 falls back"},
 		{"an external name takes any port", edit(webService, "spec:\n", "spec:\n  type: ExternalName\n") + edit(webIngress, "80", "443"), silent},
 	})
 }

@@ -65,7 +65,14 @@ Correct the name and the namespace, or add the object.`,
 	Good: officePolicy + shopServer + "  policies: [{name: office}]\n",
 })
 
-var routeToBilling = shopGateway + edit(shopRoute, "name: web,", "name: web, namespace: billing,")
+const billingService = `-- service.yaml --
+apiVersion: v1
+kind: Service
+metadata: {name: web, namespace: billing}
+spec: {ports: [{port: 80}]}
+`
+
+var routeToBilling = billingService + shopGateway + edit(shopRoute, "name: web,", "name: web, namespace: billing,")
 
 var missingGrant = describe(edge.MissingGrant, rule.Rule{
 	Doc: `A route or a Gateway refers to another namespace, and no ReferenceGrant allows that.

@@ -13,9 +13,9 @@ import (
 
 // Family lists the rules.
 var Family = rule.Family{Name: "Routes and controllers", Rules: []*rule.Rule{
-	unclaimed, rejected, unattached, conflict, unresolved, missingGrant,
-	unknownAnnotation, invalidAnnotation, idleAnnotation, unknownSetting, invalidSetting,
-	orphanCanary, missingCapture, misreadPath, refusedSnippet, brokenConfig,
+	unclaimed, rejected, unattached, conflict, shadowedRoute, unresolved, missingGrant,
+	unknownAnnotation, invalidAnnotation, foreignAnnotation, idleAnnotation, unknownSetting, invalidSetting,
+	orphanCanary, missingCapture, misreadPath, routeRedirectLoop, routeBackendProtocol, tlsHostMismatch, refusedSnippet, brokenConfig,
 }}
 
 // describe gives a rule the id and the severity under which the dialects know it.

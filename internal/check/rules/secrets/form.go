@@ -58,7 +58,7 @@ stringData: {tls.crt: "${CERTIFICATE}", tls.key: "${KEY}"}
 		}
 		for _, user := range pass.Objects.All() {
 			checkPullSecrets(pass, user, find)
-			for _, need := range needs(user) {
+			for _, need := range needs(pass, user) {
 				if o := find(user, need.secret); o != nil && len(o.Entries()) > 0 && entry(o, need.key).Node == nil {
 					pass.Report(keysAt(o), "Secret %q has no key %q, which %s reads; it has %s", o.Name(), need.key, user.ID(), keysOf(o)).In(o).Fix("name the key %q", need.key)
 					refused[o] = true
@@ -142,11 +142,11 @@ func checkPullSecrets(pass *rule.Pass, user *kube.Object, find func(*kube.Object
 // A need is a key that an object reads from a Secret in its own namespace.
 type need struct{ secret, key string }
 
-func needs(user *kube.Object) []need {
+func needs(pass *rule.Pass, user *kube.Object) []need {
 	var all []need
-	for _, site := range tlsSites(user) {
+	for _, site := range tlsSites(pass, user) {
 		for _, ref := range site.secrets {
-			if ref.namespace == user.Namespace() {
+			if user.Get("spec", "parentRefs") == nil && ref.namespace == user.Namespace() {
 				all = append(all, need{ref.name, "tls.crt"}, need{ref.name, "tls.key"})
 			}
 		}

@@ -34,8 +34,9 @@ var certificateNameMismatch = &rule.Rule{
 	Severity: finding.Error,
 	Doc: `A host is served with a certificate that is not for it.
 
-Visitors get a certificate error. The hosts are those of server_name, of an Ingress's tls and of a Gateway's
-listeners. The certificate is a file, a Secret, or the cert-manager Certificate that will make the Secret.
+Visitors get a certificate error. The hosts are those of server_name, of an Ingress's tls, of a VirtualServer,
+and of a Gateway's listeners and their routes. The certificate is a file, a Secret, or the cert-manager Certificate
+that will make the Secret, in any target of the cluster.
 A wildcard covers one label: *.shop.example covers neither shop.example nor a.b.shop.example.
 
 Add the host to the certificate, or serve it with another.`,
@@ -43,11 +44,11 @@ Add the host to the certificate, or serve it with another.`,
 	Good: ingressExample + "  dnsNames: [shop.example, www.shop.example]\n",
 	Target: func(pass *rule.Pass) {
 		x := nameIndex{pass: pass, parsed: map[string][]*x509.Certificate{}}
-		for _, o := range slices.Concat(pass.Objects.OfKind("Ingress"), pass.Objects.OfKind("Gateway")) {
-			for _, site := range tlsSites(o) {
+		for _, o := range pass.Objects.All() {
+			for _, site := range tlsSites(pass, o) {
 				var offers []*offer
 				for _, ref := range site.secrets {
-					offers = append(offers, x.ofSecret(ref, isIssuedFor(o)))
+					offers = append(offers, x.ofSecret(ref, site.managed))
 				}
 				checkNames(pass, site, offers)
 			}
@@ -71,7 +72,7 @@ Add the host to the certificate, or serve it with another.`,
 
 // isIssuedFor reports whether cert-manager makes a certificate for the hosts of an object by itself.
 func isIssuedFor(o *kube.Object) bool {
-	return slices.ContainsFunc(o.Get("metadata", "annotations").Fields(), func(n *kube.Node) bool {
+	return o.Get("spec", "tls", "cert-manager") != nil || slices.ContainsFunc(o.Get("metadata", "annotations").Fields(), func(n *kube.Node) bool {
 		return strings.HasPrefix(n.Key, "cert-manager.io/") || n.Key == "kubernetes.io/tls-acme"
 	})
 }
@@ -80,7 +81,7 @@ func isIssuedFor(o *kube.Object) bool {
 type offer struct {
 	what  string
 	names []string
-	// request is the Certificate of this target in which to add a name, or nil.
+	// request is the Certificate in which to add a name, or nil.
 	request *kube.Object
 	// doubtful says that it may not be the one that is deployed.
 	doubtful bool
@@ -97,12 +98,13 @@ func (o *offer) covers(host string) bool {
 type nameIndex struct {
 	pass   *rule.Pass
 	parsed map[string][]*x509.Certificate
-	// own and known hold the Certificates of the target and of all targets, by the name of their Secret.
-	own, known map[string][]*kube.Object
 }
 
-func bySecret(objects *kube.Set) map[string][]*kube.Object {
-	index := map[string][]*kube.Object{}
+// requests holds Certificates by the name of their Secret.
+type requests map[string][]*kube.Object
+
+func bySecret(objects *kube.Set) requests {
+	index := requests{}
 	for _, o := range objects.OfKind("Certificate") {
 		if name := o.Get("spec", "secretName").String(); o.Group() == "cert-manager.io" {
 			index[name] = append(index[name], o)
@@ -113,26 +115,38 @@ func bySecret(objects *kube.Set) map[string][]*kube.Object {
 
 // ofSecret gives the names of a Secret's certificate. With managed, only a Certificate in the target decides them.
 func (x *nameIndex) ofSecret(ref secretRef, managed bool) *offer {
-	if x.own == nil {
-		x.own = bySecret(x.pass.Objects)
-	}
-	if o := requested(x.own[ref.name], ref); o != nil || managed {
+	if o := requested(kube.Derived(x.pass.Objects, bySecret)[ref.name], ref); o != nil || managed {
 		return o
 	}
 	if secret := x.pass.Objects.Find("Secret", ref.namespace, ref.name); secret != nil {
-		if crt := entry(secret, "tls.crt"); isLiteral(crt) {
-			return x.ofPEM(fmt.Sprintf("the certificate in Secret %q", ref.name), crt.Text.Data)
+		return x.ofLiteral(secret)
+	}
+	for _, c := range x.pass.Clusters {
+		objects := c.Edge().Site.Objects
+		o := requested(kube.Derived(objects, bySecret)[ref.name], ref)
+		maker := objects.Find("Secret", ref.namespace, ref.name)
+		if o != nil {
+			maker = o.request
+		} else if maker != nil {
+			o = x.ofLiteral(maker)
 		}
-		return nil
+		if o != nil {
+			o.doubtful = o.doubtful || !c.Declared && (ref.namespace == "" || maker.Namespace() != ref.namespace)
+			return o
+		}
 	}
-	if x.known == nil {
-		x.known = bySecret(x.pass.Known)
-	}
-	o := requested(x.known[ref.name], ref)
+	o := requested(kube.Derived(x.pass.Known, bySecret)[ref.name], ref)
 	if o != nil {
 		o.request, o.doubtful = nil, true // The other target may be another environment.
 	}
 	return o
+}
+
+func (x *nameIndex) ofLiteral(secret *kube.Object) *offer {
+	if crt := entry(secret, "tls.crt"); isLiteral(crt) {
+		return x.ofPEM(fmt.Sprintf("the certificate in Secret %q", secret.Name()), crt.Text.Data)
+	}
+	return nil
 }
 
 // requested gives the names that any of the Certificates of a Secret asks for.
@@ -190,7 +204,7 @@ func checkNames(pass *rule.Pass, site tlsSite, offers []*offer) {
 		if object != nil {
 			r.In(object)
 		}
-		if o.doubtful || isSample(at.File) || strings.HasPrefix(h.name, "*.") || isInternal(h.name) || len(o.names) > 0 && isInternal(o.names[len(o.names)-1]) {
+		if o.doubtful || site.hasFallback || isSample(at.File) || strings.HasPrefix(h.name, "*.") || isInternal(h.name) || len(o.names) > 0 && isInternal(o.names[len(o.names)-1]) {
 			r.As(finding.Warning)
 		}
 	}

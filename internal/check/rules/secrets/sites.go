@@ -23,6 +23,10 @@ type tlsSite struct {
 	// secrets and files are where the certificates are.
 	secrets []secretRef
 	files   []*syntax.Directive
+	// managed says that cert-manager makes the certificates for these very hosts.
+	managed bool
+	// hasFallback says that the controller serves a certificate of the user's where these do not fit.
+	hasFallback bool
 }
 
 type host struct {
@@ -31,35 +35,6 @@ type host struct {
 }
 
 type secretRef struct{ namespace, name string }
-
-// tlsSites gives those of an Ingress or a Gateway.
-func tlsSites(o *kube.Object) []tlsSite {
-	var all []tlsSite
-	add := func(hosts []*kube.Node, secrets []secretRef) {
-		site := tlsSite{user: o.ID(), object: o, secrets: secrets}
-		for _, n := range hosts {
-			if n != nil {
-				site.hosts = append(site.hosts, host{strings.ToLower(n.Value), n.Pos})
-			}
-		}
-		all = append(all, site)
-	}
-	switch {
-	case o.Kind() == "Ingress":
-		for _, section := range o.Get("spec", "tls").Items() {
-			add(section.Get("hosts").Items(), []secretRef{{o.Namespace(), section.Get("secretName").String()}})
-		}
-	case o.Kind() == "Gateway" && o.Group() == "gateway.networking.k8s.io":
-		for _, listener := range o.Get("spec", "listeners").Items() {
-			var secrets []secretRef
-			for _, ref := range listener.Get("tls", "certificateRefs").Items() {
-				secrets = append(secrets, secretRef{cmp.Or(ref.Get("namespace").String(), o.Namespace()), ref.Get("name").String()})
-			}
-			add([]*kube.Node{listener.Get("hostname")}, secrets)
-		}
-	}
-	return all
-}
 
 // nginxSites gives the servers of an instance that speak TLS.
 func nginxSites(in *dialect.Instance) []tlsSite {

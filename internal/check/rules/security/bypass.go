@@ -20,6 +20,7 @@ import (
 var regexBypassesAccess = &rule.Rule{
 	ID:       "regex-bypasses-access",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `A regex location takes requests away from a guarded location, and has no guard itself.
 
 A regex wins over a prefix, and over a later regex. The deny, auth_basic, auth_request or internal of the

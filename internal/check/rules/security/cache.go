@@ -64,6 +64,7 @@ func (c cache) keyReads(m *model.Config, words ...string) bool {
 var cachedPrivateResponse = &rule.Rule{
 	ID:       "cached-private-response",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `One visitor's response can be cached and given to another.
 
 nginx keeps a response out of its cache if it sets a cookie or says that it is private. Ignoring those

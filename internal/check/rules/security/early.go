@@ -13,6 +13,7 @@ import (
 var returnBypassesAccess = &rule.Rule{
 	ID:       "return-bypasses-access",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `A return or rewrite runs before the access rules beside it, which never apply.
 
 nginx runs return and rewrite in an earlier phase than allow, deny, auth_basic and auth_request, wherever

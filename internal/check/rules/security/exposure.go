@@ -182,6 +182,7 @@ func isBuildOutput(folder string) bool {
 var exposedStatusPage = &rule.Rule{
 	ID:       "exposed-status-page",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `Anyone can read the status page of nginx or of PHP-FPM.
 
 It shows the load, and for PHP-FPM the requests in progress. In a server that does nothing else, on a port

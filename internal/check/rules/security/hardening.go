@@ -20,6 +20,7 @@ import (
 var slowRegex = &rule.Rule{
 	ID:       "slow-regex",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `A short request can make a regex backtrack until PCRE gives up.
 
 A repeat whose body can match the same text in two ways, such as (\w+/?)+, takes time exponential in the

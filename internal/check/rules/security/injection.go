@@ -15,6 +15,7 @@ import (
 var clientChosenUpstream = &rule.Rule{
 	ID:       "client-chosen-upstream",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `The client chooses the host that nginx connects to.
 
 With a part of the request in the host of proxy_pass, anyone can reach what only nginx should: other
@@ -90,6 +91,7 @@ func injectLabels(t *tracer, u use) (probe.Answer, bool) {
 var responseSplitting = &rule.Rule{
 	ID:       "response-splitting",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `A line break in the path adds headers to a response, or to the request that a backend gets.
 
 $uri and $document_uri are decoded, so %0D%0A in a link becomes a real line break. So is a capture of the
@@ -181,6 +183,7 @@ func checkSplitting(pass *rule.Pass, t *tracer, u use, s split, seen once) {
 var openRedirect = &rule.Rule{
 	ID:       "open-redirect",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `A link to this site can redirect to any other.
 
 An argument, or a capture that follows the host with no slash between, decides the host of the redirect.

@@ -80,6 +80,7 @@ func (l *list) owner() string { return strings.TrimSpace(spell(l.Block)) }
 var allowWithoutDeny = &rule.Rule{
 	ID:       "allow-without-deny",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `A list of allowed addresses has no deny, so it allows everyone.
 
 nginx admits a client that no rule matches. A block with rules of its own inherits none, not even an
@@ -113,6 +114,7 @@ End the list with "deny all".`,
 var accessListReplaced = &rule.Rule{
 	ID:       "access-list-replaced",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `A deny in an inner block drops the allow list around it.
 
 allow and deny are inherited only by a block that has neither. So banning one address in a location, or
@@ -148,6 +150,7 @@ Repeat the outer list after the ban, from an include. To open the block on purpo
 var shadowedAccessRule = &rule.Rule{
 	ID:       "shadowed-access-rule",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `An allow or deny never applies, because an earlier rule says the opposite of its addresses.
 
 The first rule that matches decides, not the narrowest. It is an error after a rule for all addresses.

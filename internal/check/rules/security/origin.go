@@ -23,6 +23,7 @@ import (
 var corsAnyOrigin = &rule.Rule{
 	ID:       "cors-any-origin",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `Any site can read what a signed-in visitor gets from this one.
 
 The response names whatever origin asked, and allows credentials. A browser then sends the visitor's cookies
@@ -85,6 +86,7 @@ func checkCORS(pass *rule.Pass, p *probe.Prober, u use, seen once) {
 var looseOriginRegex = &rule.Rule{
 	ID:       "loose-origin-regex",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `A regex for trusted origins or referers also matches a domain that anyone can register.
 
 Without "$", shop.example also matches shop.example.other.example. Without a dot before it, it matches

@@ -15,6 +15,7 @@ import (
 var satisfyAnyOpen = &rule.Rule{
 	ID:       "satisfy-any-open",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `Under "satisfy any", a rule that allows all addresses makes the password needless.
 
 One check that passes is enough, and "allow all" passes for everyone, even if it is inherited. A block

@@ -21,6 +21,7 @@ import (
 var spoofableRealIP = &rule.Rule{
 	ID:       "spoofable-real-ip",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `Every client is trusted to name its own address.
 
 With set_real_ip_from 0.0.0.0/0, a header decides $remote_addr: the address in logs, limits and access
@@ -99,6 +100,7 @@ func namesClient(name string) bool {
 var accessByClientHeader = &rule.Rule{
 	ID:       "access-by-client-header",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `Access, or a rate limit, depends on an address that the client can write in a header.
 
 Anyone can send X-Forwarded-For or X-Real-IP. Most proxies add to what the client sent, and do not replace it.

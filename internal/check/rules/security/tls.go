@@ -16,6 +16,7 @@ import (
 var weakTLSProtocol = &rule.Rule{
 	ID:       "weak-tls-protocol",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `A version of SSL or TLS that is no longer safe is turned on.
 
 All before TLS 1.2 are deprecated (RFC 8996), and no current browser uses them.
@@ -41,6 +42,7 @@ List only TLSv1.2 and TLSv1.3.`,
 var weakTLSCipher = &rule.Rule{
 	ID:       "weak-tls-cipher",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `The list of ciphers asks for one that is broken.
 
 RC4, DES, 3DES, MD5 and the export ciphers can be attacked. NULL ciphers do not encrypt, and anonymous

@@ -14,6 +14,7 @@ import (
 var aliasTraversal = &rule.Rule{
 	ID:       "alias-traversal",
 	Severity: finding.Error,
+	Snippets: rule.AnyNginx,
 	Doc: `A request can read files above the folder that is served.
 
 nginx swaps a location's prefix for its alias. If only the alias ends in a slash, /img../x becomes
@@ -117,6 +118,7 @@ func checkFileName(pass *rule.Pass, t *tracer, u use, seen once) {
 var proxyTraversal = &rule.Rule{
 	ID:       "proxy-traversal",
 	Severity: finding.Warning,
+	Snippets: rule.AnyNginx,
 	Doc: `A request can leave the path that proxy_pass confines it to.
 
 nginx swaps a location's prefix for the URI of proxy_pass. If only the URI ends in a slash, /api../admin
