@@ -17,6 +17,7 @@ const nameLabel = "kubernetes.io/metadata.name"
 
 // attach puts a route on the listeners that its parentRefs name and that take it.
 func (r *resolver) attach(route *Route) {
+	admitted := r.admit(route)
 	for _, ref := range route.Object.Get("spec", "parentRefs").Items() {
 		g, parent := r.parentOf(route.Object, ref)
 		if g == nil {
@@ -28,11 +29,11 @@ func (r *resolver) attach(route *Route) {
 		var listeners []*Listener
 		if parent == nil {
 			listeners = g.assumeListeners(ref)
-		} else {
+		} else if admitted {
 			listeners = r.takers(g, parent, route, ref)
 		}
 		for _, l := range listeners {
-			if len(l.Routes) == 0 || l.Routes[len(l.Routes)-1].Route != route {
+			if admitted && (len(l.Routes) == 0 || l.Routes[len(l.Routes)-1].Route != route) {
 				l.Routes = append(l.Routes, Attachment{route, intersect(l.Hostname, route.Hostnames)})
 			}
 		}
@@ -91,7 +92,8 @@ func (r *resolver) refusal(g *Gateway, l *Listener, route *Route, ref *kube.Node
 		return refusal{3, ref.Nearest("name"), fmt.Sprintf("the allowedRoutes of its listener %q leave out the kind %s", l.Name, o.Kind()),
 			fmt.Sprintf("%s: add the kind", allowed.Nearest("kinds"))}
 	}
-	shared := len(intersect(l.Hostname, route.Hostnames)) > 0
+	// The schema's rule reports a hostname that is none.
+	shared := len(intersect(l.Hostname, route.Hostnames)) > 0 || !l.addressed() || slices.ContainsFunc(route.Hostnames, func(h string) bool { return !isHostname(h) })
 	if why := r.excludes(g, l.Owner, allowed.Get("namespaces"), "Same", o); why != "" {
 		no := refusal{4, ref.Nearest("name"), fmt.Sprintf("the allowedRoutes of its listener %q %s", l.Name, why),
 			fmt.Sprintf("%s: let allowedRoutes take the namespace %q", l.Node.Nearest("allowedRoutes", "namespaces", "from"), edge.Namespace(o))}

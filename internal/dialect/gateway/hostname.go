@@ -32,7 +32,7 @@ func intersect(listener string, route []string) (common []string) {
 		if Covers(host, listener) {
 			host = listener
 		}
-		if Covers(listener, host) && !slices.Contains(common, host) {
+		if Covers(listener, host) && isHostname(host) && !slices.Contains(common, host) {
 			common = append(common, host)
 		}
 	}

@@ -29,7 +29,7 @@ type Listener struct {
 	// Certificates are all that it names, permitted or not.
 	Certificates []Ref
 	// Valid is false if no implementation serves it: it is malformed, conflicts with another, or may use none
-	// of its certificates. The graph has reported that. Routes attach to it all the same.
+	// of its certificates. That is reported already. Routes attach to it all the same.
 	Valid bool
 	// Routes are those that are attached to it, from the oldest.
 	Routes []Attachment
@@ -55,7 +55,7 @@ func (r *resolver) addListeners(g *Gateway, owner *kube.Object) {
 		for _, certificate := range n.Get("tls", "certificateRefs").Items() {
 			l.Certificates = append(l.Certificates, r.refer(owner, certificate, "Secret"))
 		}
-		l.Valid = len(l.Certificates) == 0 || slices.ContainsFunc(l.Certificates, func(c Ref) bool { return c.Permit != Refused })
+		l.Valid = l.addressed() && (len(l.Certificates) == 0 || slices.ContainsFunc(l.Certificates, func(c Ref) bool { return c.Permit != Refused }))
 		if at, fault := l.fault(); fault != "" {
 			l.Valid = false
 			r.report(edge.Rejected, owner, at, "the listener %q of the %s %s is not served: %s", l.Name, owner.Kind(), edge.Key(owner), fault)
@@ -64,14 +64,14 @@ func (r *resolver) addListeners(g *Gateway, owner *kube.Object) {
 	}
 }
 
-// fault says what is malformed in a listener, if anything is.
+// addressed reports whether a listener's port and hostname fit the schema, whose own rule reports them.
+func (l *Listener) addressed() bool {
+	return l.Port > 0 && l.Port <= math.MaxUint16 && (l.Hostname == "" || isHostname(l.Hostname))
+}
+
+// fault says what is wrong with the TLS of a listener, if anything is.
 func (l *Listener) fault() (source.Pos, string) {
-	n, tls := l.Node, l.Node.Get("tls")
-	switch {
-	case l.Port < 1 || l.Port > math.MaxUint16:
-		return n.Nearest("port"), fmt.Sprintf("its port %q is no number from 1 to 65535", n.Get("port").String())
-	case l.Hostname != "" && !isHostname(l.Hostname):
-		return n.Nearest("hostname"), fmt.Sprintf("%q is no hostname", l.Hostname)
+	switch tls := l.Node.Get("tls"); {
 	case l.Protocol == HTTP && tls != nil:
 		return tls.Pos, "its protocol is HTTP, which takes no tls"
 	case l.Protocol == HTTPS && text(tls, "mode", "Terminate") != "Terminate":
@@ -104,7 +104,7 @@ func (r *resolver) addListenerSet(o *kube.Object) {
 func (r *resolver) settleListeners(g *Gateway) {
 	byPort := map[int][]*Listener{}
 	for _, l := range g.Listeners {
-		if _, fault := l.fault(); fault != "" || l.Protocol == "UDP" {
+		if _, fault := l.fault(); fault != "" || !l.addressed() {
 			continue
 		}
 		reported := false

@@ -19,8 +19,7 @@ func (r *resolver) reportRivals() {
 			for _, a := range l.Routes {
 				for _, host := range a.Accepted {
 					for m := range a.Matches {
-						// A route that names the host itself comes before one that only covers it.
-						key := [2]string{host + " " + a.Naming(host), m.String()}
+						key := [2]string{host, m.String()}
 						if first := owners[key]; first == nil {
 							owners[key] = m
 						} else if first.Rule.Route != a.Route && !reported[m] && l.Valid {
@@ -79,16 +78,6 @@ func (r *Route) Matches(yield func(*Match) bool) {
 			}
 		}
 	}
-}
-
-// Naming gives the most specific hostname of a route that covers a host. It is empty if the route has none.
-func (r *Route) Naming(host string) (best string) {
-	for _, name := range r.Hostnames {
-		if Covers(name, host) && CompareHostnames(name, best) < 0 {
-			best = name
-		}
-	}
-	return best
 }
 
 // String describes a match. Two that are written to take the same requests have the same text.

@@ -1,0 +1,169 @@
+package standard
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
+	"github.com/ngxproof/ngxproof/internal/dialect/gateway"
+	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
+)
+
+// respelt matches a target with an escape that nginx would write otherwise once it has rewritten the path.
+const respelt = `^[^?]*(?:%(?!2[035]|3F|[89A-F][0-9A-F])|[^!$-;=?-\[\]_a-z~])`
+
+// action gives the body of a location that does what a match's rule says.
+func (s *server) action(m *gateway.Match) directives {
+	if gateway.FirstFilter(m.Rule.Filters, gateway.Redirect) != nil {
+		return append(s.tuning(m.Rule), s.filters(m, m.Rule.Filters, "proxy")...)
+	}
+	return append(s.tuning(m.Rule), s.forward(m)...)
+}
+
+// tuning gives the settings and marks of a rule's policies, and of its fields beside filters and backends.
+func (s *server) tuning(rule *gateway.Rule) directives {
+	lines := s.rulePolicies(rule)
+	for _, field := range rule.Node.Fields() {
+		switch field.Key {
+		case "name", "matches", "filters", "backendRefs":
+		case "timeouts":
+			for _, timeout := range field.Fields() {
+				lines = append(lines, edge.Setting(timeout.Pos, "timeouts."+timeout.Key, timeout.Value))
+			}
+		case "retry", "sessionPersistence":
+			lines = append(lines, edge.Setting(field.Pos, field.Key, spell(field)))
+		default:
+			lines = append(lines, edge.Unknown(field.Pos, fmt.Sprintf("the field %q of a rule is not modelled", field.Key), field))
+		}
+	}
+	return lines
+}
+
+// filters gives the directives of some filters, for the module that passes the request on.
+func (s *server) filters(m *gateway.Match, filters []*gateway.Filter, module string) directives {
+	lines := slices.Concat(s.requestHeaders(m.Rule.Pos, module, filters), s.responseHeaders(module, filters))
+	var mirrors []string
+	var last directives // These end the script.
+	for _, f := range filters {
+		if field := unfilled(f.Spec); field != nil {
+			lines = append(lines, edge.Unknown(field.Pos, fmt.Sprintf("%q is not filled in", field.Value), f.Node))
+		}
+		switch f.Type {
+		case gateway.RequestHeaders, gateway.ResponseHeaders:
+		case gateway.Redirect:
+			last = s.redirect(m, f)
+		case gateway.Rewrite:
+			last = append(last, s.rewrite(m, f.Path)...)
+		case gateway.CORS:
+			lines = append(lines, s.cors(module, f)...)
+		case gateway.Mirror:
+			if to := s.resolve(f.Backend); to.label != "" || to.marks != nil {
+				mirrors = append(mirrors, fmt.Sprintf("%g%% to %s", f.Percent, cmp.Or(to.label, spell(f.Backend.Node))))
+				lines = append(lines, edge.Setting(f.Node.Pos, "mirrors", strings.Join(mirrors, ", ")))
+			}
+		default:
+			lines = append(lines, s.extension(f))
+		}
+	}
+	return append(lines, last...)
+}
+
+// unfilled gives a field below a node that holds a placeholder, or nil.
+func unfilled(n *kube.Node) (found *kube.Node) {
+	n.Walk(func(field *kube.Node) {
+		if edge.Unfilled(field.Value) {
+			found = cmp.Or(found, field)
+		}
+	})
+	return found
+}
+
+// extension marks a filter that is the implementation's own.
+func (w *writer) extension(f *gateway.Filter) *syntax.Directive {
+	if f.Type != gateway.Extension {
+		return edge.Unknown(f.Node.Pos, fmt.Sprintf("the filter %q is not modelled", f.Type), f.Node)
+	}
+	ref := f.Extension
+	return edge.Unknown(f.Node.Pos, fmt.Sprintf("what the filter %s %q does is up to the implementation", ref.Kind, ref.Name), f.Node, w.referent(ref))
+}
+
+// referent gives the spec of a custom resource that a mark is about, or nil.
+func (w *writer) referent(ref gateway.Ref) *kube.Node {
+	o := w.Site.Find(ref.Kind, ref.Namespace, ref.Name)
+	if o == nil || o.Group() == "" || o.Get("spec") == nil {
+		return nil
+	}
+	w.Cover(o)
+	return o.Get("spec")
+}
+
+func (s *server) redirect(m *gateway.Match, f *gateway.Filter) directives {
+	at := f.Spec.At()
+	scheme, port := cmp.Or(f.Scheme, strings.ToLower(s.listener.Protocol)), f.Port
+	usual := map[string]int{"http": 80, "https": 443}[scheme]
+	if usual == 0 || !slices.Contains([]int{301, 302, 303, 307, 308}, f.Status) {
+		return directives{edge.Unknown(at, "the specification has no such scheme or status of a redirect", f.Node), edge.Line(at, "return", "500")}
+	}
+	if port == 0 && f.Scheme == "" {
+		port = s.listener.Port
+	}
+	to := scheme + "://" + cmp.Or(s.Literal(f.Hostname), "$host")
+	if port != 0 && port != usual {
+		to += ":" + strconv.Itoa(port)
+	}
+	status, edit := strconv.Itoa(f.Status), f.Path
+	switch {
+	case edit == nil:
+		to += "$request_uri"
+	case isOpen(m, edit):
+		return directives{openPath(edit), edge.Line(at, "return", status, to+"/")}
+	case edit.Prefix:
+		regex, start := replacing(strings.TrimSuffix(m.Path, "/"), edit.Value)
+		to += s.Literal(start) + s.lookup(edit.Node.Pos, "map", "$request_uri", edge.Line(edit.Node.Pos, "~"+regex, "$1"))
+	default:
+		to += s.Literal(edit.Value) + "$is_args$args"
+	}
+	return directives{edge.Line(at, "return", status, to)}
+}
+
+// replacing gives a regex that captures what follows a prefix, and the text to put before that.
+func replacing(prefix, value string) (regex, start string) {
+	if start = strings.TrimSuffix(value, "/"); start == "" {
+		return "^" + regexp.QuoteMeta(prefix) + "/?(.*)", "/"
+	}
+	return "^" + regexp.QuoteMeta(prefix) + "(.*)", start
+}
+
+// isOpen reports whether the specification does not say what an edit makes of a path.
+func isOpen(m *gateway.Match, edit *gateway.PathEdit) bool {
+	isPath := strings.HasPrefix(edit.Value, "/") || edit.Prefix && edit.Value == ""
+	return !isPath || strs.ContainsAny(decode(edit.Value), "?", "#", "\r", "\n", "\x00") || edit.Prefix && m.PathType != gateway.Prefix
+}
+
+func openPath(edit *gateway.PathEdit) *syntax.Directive {
+	return edge.Unknown(edit.Node.Pos, fmt.Sprintf("%q is no plain path, so what is made of it is up to the implementation", edit.Value), edit.Node)
+}
+
+func (s *server) rewrite(m *gateway.Match, edit *gateway.PathEdit) directives {
+	if edit == nil {
+		return nil
+	}
+	at := edit.Node.Pos
+	switch {
+	case isOpen(m, edit) || strings.Count(edit.Value, "%") != strings.Count(edit.Value, "%20"):
+		return directives{openPath(edit)}
+	case !edit.Prefix:
+		return directives{edge.Line(at, "rewrite", "^", s.Literal(decode(edit.Value)), "break")}
+	}
+	regex, start := replacing(pathOf(m), decode(edit.Value))
+	return directives{
+		edge.If(at, []string{"$request_uri", "~", respelt}, edge.Unknown(at, "how the escapes of a rewritten path are spelt is up to the implementation")),
+		edge.Line(at, "rewrite", regex, s.Literal(start)+"$1", "break"),
+	}
+}
