@@ -1,6 +1,7 @@
 package standard
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -207,7 +208,7 @@ func TestScenes(t *testing.T) {
 				request, outcome, _ := strings.Cut(strings.TrimSpace(line), " => ")
 				if word, open := strings.CutPrefix(outcome, "? "); !open {
 					decided += "- {request: {" + request + "}, expect: {" + outcome + "}}\n"
-				} else if r := edgetest.Run(t, p, "- {request: {"+request+"}, expect: {status: 200}}", nil)[0]; !strings.Contains(strings.Join(r.Unknown, "\n"), word) {
+				} else if r := edgetest.Run(t, p, "- {request: {"+request+"}, expect: {status: 200}}", nil)[0]; !strings.Contains(fmt.Sprint(r.Unknown), word) {
 					t.Errorf("%s is unknown for %q, want for %q", request, r.Unknown, word)
 				}
 			}
