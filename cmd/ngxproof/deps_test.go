@@ -21,7 +21,7 @@ const order = `
 	check/rules/changes check/rules/routes check/rules/includes check/rules/behaviour check/rules/security check/rules/envsubst check/rules/helm
 	check/rules/kustomize check/rules/configmaps check/rules/secrets check/rules/objects check/rules/probe check/rule
 	contract project config delta target
-	dialect/controllers dialect/ingressnginx dialect/nginxingress dialect/gateway/fabric dialect/gateway/standard dialect/gateway dialect/edge
+	dialect/controllers dialect/ingressnginx dialect/nginxingress dialect/nginxingress/admit dialect/gateway/fabric dialect/gateway/standard dialect/gateway dialect/edge
 	dialect/workload dialect/docker dialect container container/sed
 	render render/kustomize render/helm
 	render/helm/usage render/helm/trace render/helm/gotpl render/helm/values render/helm/pin render/helm/fetch render/job
