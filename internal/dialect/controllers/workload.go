@@ -149,7 +149,9 @@ func (in *installation) adoptConfig(site *edge.Site, taken func(*kube.Object) bo
 		in.cannotSee(in.Pos, "the flags and the ConfigMap of %s, which the source does not show, change no default", in.Product)
 		return
 	}
-	in.useConfig(candidates[0])
+	if in.useConfig(candidates[0]); in.Product == edge.NginxIngress { // Flags turn on its snippets, and much else.
+		in.cannotSee(in.Pos, "the flags of %s, which the source does not show, change no default", in.Product)
+	}
 	in.Namespace, in.Basis = candidates[0].Namespace(), in.Basis+", ConfigMap "+edge.Key(candidates[0])
 }
 
