@@ -28,23 +28,13 @@ func isForeign(name string) bool {
 		slices.ContainsFunc(words, func(word string) bool { return slices.Contains(foreignWords, word) }))
 }
 
-// annotationOf gives the first annotation of an object that has one of some prefixes, or nil.
-func annotationOf(o *kube.Object, prefixes []string) *kube.Node {
-	for _, annotation := range o.Get("metadata", "annotations").Fields() {
-		if strs.HasAnyPrefix(annotation.Key, prefixes...) {
-			return annotation
-		}
-	}
-	return nil
+func isAnnotated(o *kube.Object, prefixes []string) bool {
+	return slices.ContainsFunc(o.Get("metadata", "annotations").Fields(), func(n *kube.Node) bool { return strs.HasAnyPrefix(n.Key, prefixes...) })
 }
 
 // hasForeignAnnotation reports whether an object is annotated for another controller, and for no NGINX one.
 func hasForeignAnnotation(o *kube.Object) bool {
-	return annotationOf(o, foreignPrefixes) != nil && nginxAnnotation(o) == nil
-}
-
-func nginxAnnotation(o *kube.Object) *kube.Node {
-	return cmp.Or(annotationOf(o, products[edge.IngressNginx].prefixes), annotationOf(o, products[edge.NginxIngress].prefixes))
+	return isAnnotated(o, foreignPrefixes) && !isAnnotated(o, products[edge.IngressNginx].prefixes) && !isAnnotated(o, products[edge.NginxIngress].prefixes)
 }
 
 // assumeControllers adds a controller for each class that the source does not have and that seems to be an NGINX
@@ -119,10 +109,10 @@ func (s *survey) guess(class string, bids []bid, closed map[edge.Product]bool) (
 func likelyProduct(bids []bid) (edge.Product, string) {
 	var community, f5 int
 	for _, b := range bids {
-		if annotationOf(b.Object, products[edge.IngressNginx].prefixes) != nil {
+		if isAnnotated(b.Object, products[edge.IngressNginx].prefixes) {
 			community++
 		}
-		if !b.isIngress() || annotationOf(b.Object, products[edge.NginxIngress].prefixes) != nil {
+		if !b.isIngress() || isAnnotated(b.Object, products[edge.NginxIngress].prefixes) {
 			f5++
 		}
 	}

@@ -87,7 +87,7 @@ func shares(e *edge.Edge) string {
 			fates = append(fates, "foreign")
 		}
 		for _, f := range e.Findings {
-			if f.Object == o.ID() && (f.Rule == edge.Unclaimed.ID || f.Rule == edge.ForeignAnnotation.ID) {
+			if f.Object == o.ID() && f.Rule == edge.Unclaimed.ID {
 				fates = append(fates, string(f.Severity))
 			}
 		}
@@ -151,8 +151,8 @@ var selections = []struct{ name, manifests, choice, want string }{
 	{name: "a VirtualServer implies F5 beside ingress-nginx",
 		manifests: class("nginx", community) + virtualServer("a", "") + ingress("b", "nginx", ""), want: "a=nginx-ingress/nginx b=ingress-nginx/nginx"},
 	{name: "custom resources can be turned off", manifests: deployment("c", f5Image, "-enable-custom-resources=false") + virtualServer("a", ""), want: "a=error"},
-	{name: "the class of another controller is no fault, but an NGINX annotation on it is",
-		manifests: class("alb", "ingress.k8s.aws/alb") + ingress("a", "alb", "") + ingress("b", "alb", forCommunity), want: "a=foreign b=foreign+warning"},
+	{name: "the class of another controller is no fault, whatever the annotations",
+		manifests: class("alb", "ingress.k8s.aws/alb") + ingress("a", "alb", "") + ingress("b", "alb", forCommunity), want: "a=foreign b=foreign"},
 	{name: "annotations tell the controller of a whole class",
 		manifests: ingress("a", "public", forF5) + ingress("b", "public", "") + ingress("c", "private", "") + ingress("d", "nginx", ""),
 		want:      "a=nginx-ingress/public b=nginx-ingress/public c=foreign d=ingress-nginx/nginx"},

@@ -27,9 +27,7 @@ func (s *survey) leave(b bid) {
 	case owner >= 0:
 		s.reportMismatch(b, s.installations[owner])
 	case class != nil:
-		controller := class.Get("spec", "controller").String()
-		s.foreign(b.Object, field.Pos, "the class %q belongs to %s, which is not modelled", name, controller)
-		s.reportStrayAnnotation(b, controller)
+		s.foreign(b.Object, field.Pos, "the class %q belongs to %s, which is not modelled", name, class.Get("spec", "controller").String())
 	case isForeign(name):
 		s.foreign(b.Object, field.Pos, "the class %q belongs to a controller that is not modelled", name)
 	case strings.ContainsAny(name, "${"):
@@ -126,16 +124,6 @@ func (s *survey) reportUnwatched(in *installation, o *kube.Object) {
 	}
 	s.unclaimed(o, o.Nearest("metadata", "namespace"), true, fmt.Sprintf("move it, or widen the flag at %s", flag.Pos),
 		"%s runs with --%s=%s, and so does not watch the namespace %q", in.Name, flag.Key, flag.Value, o.Namespace())
-}
-
-// reportStrayAnnotation reports an NGINX annotation on an Ingress of a controller that does not read them.
-func (s *survey) reportStrayAnnotation(b bid, controller string) {
-	if stray := nginxAnnotation(b.Object); stray != nil && isForeign(controller) && !strs.Mentions(controller, "traefik", "higress", "apisix", "haproxy-ingress") {
-		f := edge.ForeignAnnotation.Finding(b.Object, stray.Pos, "the annotation %s does nothing: the class %q of the Ingress %s belongs to %s",
-			stray.Key, b.class().Value, edge.Key(b.Object), controller)
-		f.Severity, f.Fix = finding.Warning, "use that controller's own annotation, or remove this one"
-		s.Findings = append(s.Findings, f)
-	}
 }
 
 // unclaimed reports an object that nothing serves. Unless that is sure, the source may hide what does.
