@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/kube/diff"
+	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/strs"
 )
@@ -154,11 +156,11 @@ func (p change) flagControllerFlag(name, consequence string) {
 
 var limitChanged = &rule.Rule{
 	ID:       "limit-changed",
-	Severity: finding.Info,
+	Severity: finding.Warning,
 	Doc: `A timeout, a body size or a rate limit of a route or a controller changes.
 
 A lower one cuts off requests that work today. A higher one lets slow or large requests hold more of the
-proxy. For nginx config, the traffic shows this.
+proxy, and is only a note. For nginx config, the traffic shows this.
 
 Compare it with the limits of the load balancer in front and of the backend behind.`,
 	Good: anIngress,
@@ -166,18 +168,40 @@ Compare it with the limits of the load balancer in front and of the backend behi
 	Change: on(func(p change) {
 		for _, s := range p.settings() {
 			if strs.ContainsAny(s.name, "timeout", "body-size", "limit-r", "limit-conn") && !s.created {
-				p.Report(s.at, "in %s, %s changes from %s to %s", s.owner.ID(), s.key, orDefault(s.was), orDefault(s.is)).In(s.owner)
+				p.Report(s.at, "in %s, %s changes from %s to %s", s.owner.ID(), s.key, orDefault(s.was), orDefault(s.is)).In(s.owner).As(gradeOfLimit(s.was, s.is))
 			}
 		}
 		for c := range p.updated() {
 			if fields := having(c, "maxSize", "rateLimit"); len(fields) > 0 && strings.HasSuffix(c.After.Kind(), "Policy") {
-				p.flag(c, fields, "other requests of its routes are cut off")
+				p.flag(c, fields, "other requests of its routes are cut off").As(gradeOfLimit(fields[0].Before, fields[0].After))
 			}
 			if fields := having(c, "timeouts", "read-timeout", "send-timeout", "connect-timeout", "client-max-body-size"); len(fields) > 0 && delta.IsRoute(c.After) {
-				p.flag(c, fields, "other requests to "+hostsOf(c.After)+" are cut off")
+				p.flag(c, fields, "other requests to "+hostsOf(c.After)+" are cut off").As(gradeOfLimit(fields[0].Before, fields[0].After))
 			}
 		}
 	}),
+}
+
+// gradeOfLimit gives a warning for a limit that is lowered or left to its default, and else a note.
+func gradeOfLimit(was, is *kube.Node) finding.Severity {
+	sizeOf := func(n *kube.Node) (int64, error) {
+		size, err := arg.Size(n.String())
+		return cmp.Or(size, math.MaxInt64), err // Zero is no limit.
+	}
+	if was == nil {
+		return finding.Info
+	}
+	from, errFrom := sizeOf(was)
+	to, errTo := sizeOf(is)
+	if errFrom != nil || errTo != nil {
+		before, _ := arg.Duration(was.String())
+		after, _ := arg.Duration(is.String())
+		from, to = int64(before), int64(after)
+	}
+	if is == nil || to < from {
+		return finding.Warning
+	}
+	return finding.Info
 }
 
 func orDefault(n *kube.Node) string {

@@ -30,6 +30,12 @@ func TestVariants(t *testing.T) {
 	other := strings.NewReplacer("ingress.yaml", "other.yaml", "name: shop\n", "name: other\n").Replace(anIngress)
 	route := file("shop", "gateway.networking.k8s.io/v1", "HTTPRoute",
 		"spec: {parentRefs: [{name: public}], hostnames: [shop.example], rules: [{matches: [{path: {type: PathPrefix, value: /api}}], backendRefs: [{name: web, port: 80}]}]}")
+	filtered := edited(route, "backendRefs", "filters: [{type: ExtensionRef, extensionRef: {kind: SnippetsFilter, name: office}}], backendRefs")
+	policy := file("office", "k8s.nginx.org/v1", "Policy", "spec: {accessControl: {allow: [10.0.0.0/16]}}")
+	in := func(folder, example string) string {
+		return strings.NewReplacer("-- ", "-- "+folder+"/", " --", " --").Replace(example)
+	}
+	namespaced := strings.NewReplacer("metadata: {", "metadata: {namespace: shop, ").Replace
 	setting := func(text string) string { return edited(aControllerConfig, `use-gzip: "false"`, text) }
 	annotated := func(text string) string { return edited(anIngress, "proxy-body-size: 8m", text) }
 	balancer := edited(aService, "ClusterIP", "LoadBalancer")
@@ -90,6 +96,18 @@ func TestVariants(t *testing.T) {
 		{"the image of an nginx", imageChanged, nginx, edited(nginx, "1.28.0", "1.26.0"), []string{"warning", "1.26.0"}},
 		{"a Deployment stops rolling", serviceLosesPods, aDeployment + aService, edited(aDeployment, "spec:\n", "spec:\n  strategy: {type: Recreate}\n") + aService, []string{"warning deployment.yaml:5", "Recreate"}},
 		{"a renamed claim", dangerousDeletion, claim, edited(claim, "data}", "store}"), []string{"warning data.yaml:3", "store"}},
+		{"an allow list under its new name", protectionRemoved, annotated("whitelist-source-range: 10.0.0.0/8"), annotated("allowlist-source-range: 10.0.0.0/8"), nil},
+		{"a deny list shrinks", protectionRemoved, annotated("denylist-source-range: 10.0.0.0/8"), annotated("denylist-source-range: 10.1.0.0/16"), []string{"warning", "10.0.0.0/8"}},
+		{"a route loses a filter", protectionRemoved, filtered, route, []string{"warning", "SnippetsFilter office"}},
+		{"which is reported once", routeActionChanged, filtered, route, nil},
+		{"a Policy lets more in", protectionRemoved, policy, edited(policy, "/16", "/8"), []string{"warning office.yaml:4", "10.0.0.0/8"}},
+		{"a canary's weight", backendChanged, annotated("canary-weight: '5'"), annotated("canary-weight: '50'"), []string{"warning", "50"}},
+		{"a match gains a method", routeOwnershipChanged, route, edited(route, "[{path", "[{method: GET, path"), []string{"warning", "GET"}},
+		{"a higher limit", limitChanged, anIngress, edited(anIngress, "8m", "'0'"), []string{"info"}},
+		{"a shorter timeout", limitChanged, annotated("proxy-read-timeout: 2m"), annotated("proxy-read-timeout: 90s"), []string{"warning"}},
+		{"another target's route leads to the Service", deletedInUse, in("a", namespaced(aService+aConfigMap)) + in("b", namespaced(route)),
+			in("a", namespaced(aConfigMap)) + in("b", namespaced(route)), []string{"error a/service.yaml:2", "HTTPRoute/shop/shop"}},
+		{"a route moves to another target", routeDeleted, in("a", aService+anIngress) + in("b", aConfigMap), in("a", aService) + in("b", aConfigMap+other), nil},
 		{"a new allow list", protectionRemoved, anIngress, annotated("whitelist-source-range: 10.0.0.0/8"), nil},
 		{"a narrower role", rbacBroadened, edited(aRole, "[get]", "['*']"), aRole, nil},
 		{"a role loses its names", rbacBroadened, edited(aRole, "[get]", "[get], resourceNames: [a]"), aRole, []string{"warning", "get configmaps"}},

@@ -172,11 +172,22 @@ func TestCertificateNameMismatch(t *testing.T) {
 		pod(`containers: [{name: a, image: "nginx:1.28.0", volumeMounts: [{name: c, mountPath: /etc/nginx/conf.d}, {name: t, mountPath: /tls}]}],
   volumes: [{name: c, configMap: {name: shop}}, {name: t, secret: {secretName: shop}}]`)
 	gateway := object("g.yaml", "gateway.networking.k8s.io/v1", "Gateway", "spec: {listeners: [{hostname: a.example, tls: {certificateRefs: [{name: shop}]}}]}")
+	routed := func(host string) string {
+		return strings.Replace(gateway, "hostname: a.example", "name: https, port: 443, protocol: HTTPS, hostname: '*.a.example'", 1) +
+			object("r.yaml", "gateway.networking.k8s.io/v1", "HTTPRoute", "spec: {parentRefs: [{name: shop}], hostnames: ["+host+"]}")
+	}
+	apart := func(folder, example string) string {
+		return strings.NewReplacer("-- ", "-- "+folder+"/", " --", " --", "metadata: {", "metadata: {namespace: shop, ").Replace(example)
+	}
 	hold(t, certificateNameMismatch, []variant{
 		{"a file", site("<certificate for blog.example>", ""), fault},
 		{"a Secret", secret("data: {tls.crt: [[certificate for b.example]]}") + ingress("a.example"), fault},
 		{"a pod's nginx", nginx + certificate("b.example"), fault},
 		{"a Gateway", gateway + certificate("b.example"), fault},
+		{"a VirtualServer", object("v.yaml", "k8s.nginx.org/v1", "VirtualServer", "spec: {host: a.example, tls: {secret: shop}}") + certificate("b.example"), fault},
+		{"a route's host is two labels below the listener's wildcard", routed("x.y.a.example") + certificate("'*.a.example'"), fault},
+		{"a wildcard listener needs only the hosts of its routes", routed("x.a.example") + certificate("x.a.example"), clean},
+		{"a Certificate in another target", apart("web", ingress("a.example")) + apart("certs", certificate("b.example")), fault},
 		{"a wildcard lacks its own domain", ingress("a.example") + certificate("'*.a.example'"), fault},
 		{"a wildcard covers one label", ingress("x.y.a.example") + certificate("'*.a.example'"), fault},
 		{"a wildcard host", ingress("'*.a.example'") + certificate("x.a.example"), warning},
