@@ -6,6 +6,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/dialect/gateway"
+	"github.com/ngxproof/ngxproof/internal/dialect/gateway/fabric"
 	"github.com/ngxproof/ngxproof/internal/dialect/gateway/standard"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/strs"
@@ -28,7 +29,7 @@ func (s *survey) serveGateways() {
 		case gw.Object != nil && !in.watches(s.Site, gw.Object):
 			s.reportUnwatched(in, gw.Object)
 		default:
-			s.add(in, standard.Translate(s.Site, in.Controller, s.asSeenBy(in, gw), s.NginxVersion))
+			s.add(in, fabric.Translate(s.Site, in.Controller, s.asSeenBy(in, gw), s.NginxVersion))
 		}
 	}
 }

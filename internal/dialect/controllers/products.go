@@ -12,6 +12,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
+	"github.com/ngxproof/ngxproof/internal/dialect/gateway/fabric"
 	"github.com/ngxproof/ngxproof/internal/dialect/ingressnginx"
 	"github.com/ngxproof/ngxproof/internal/dialect/nginxingress"
 	"github.com/ngxproof/ngxproof/internal/finding"
@@ -46,7 +47,7 @@ var products = map[edge.Product]product{
 		prefixes: []string{"nginx.org/", "nginx.com/"},
 	},
 	edge.GatewayFabric: {
-		newest: func() *semver.Version { return semver.New(2, 6, 7, "", "") }, controller: "gateway.nginx.org/nginx-gateway-controller", controllerFlag: "gateway-ctlr-name",
+		newest: fabric.Newest, controller: "gateway.nginx.org/nginx-gateway-controller", controllerFlag: "gateway-ctlr-name",
 		classFlag: "gatewayclass", namespacesFlag: "watch-namespaces",
 	},
 	edge.GatewayAPI: {newest: func() *semver.Version { return semver.New(1, 6, 0, "", "") }, classFlag: "gatewayclass"},
