@@ -96,7 +96,9 @@ func Resolve(site *edge.Site) *Graph {
 		r.settleListeners(g)
 	}
 	for _, o := range r.byAge(slices.Concat(ofKind(site, "HTTPRoute"), ofKind(site, "GRPCRoute"))) {
-		r.attach(r.readRoute(o))
+		if !isForMesh(o) {
+			r.attach(r.readRoute(o))
+		}
 	}
 	slices.SortStableFunc(r.Gateways, func(a, b *Gateway) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))

@@ -12,11 +12,23 @@ import (
 	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
+// namesGateway reports whether a parentRef is to a Gateway or a ListenerSet.
+func namesGateway(ref *kube.Node) bool {
+	kind := text(ref, "kind", "Gateway")
+	return text(ref, "group", Group) == Group && (kind == "Gateway" || kind == "ListenerSet")
+}
+
+// isForMesh reports whether a route has only parents of other kinds, such as Services.
+func isForMesh(route *kube.Object) bool {
+	refs := route.Get("spec", "parentRefs").Items()
+	return len(refs) > 0 && !slices.ContainsFunc(refs, namesGateway)
+}
+
 // parentOf follows a parentRef to a Gateway, and to the object whose listeners it means, which is nil if that
 // is assumed. It gives no Gateway for a parent of another kind, or for one that is not there.
 func (r *resolver) parentOf(child *kube.Object, ref *kube.Node) (*Gateway, *kube.Object) {
 	kind, name := text(ref, "kind", "Gateway"), ref.Get("name").String()
-	if text(ref, "group", Group) != Group || kind != "Gateway" && kind != "ListenerSet" || name == "" {
+	if !namesGateway(ref) || name == "" {
 		return nil, nil
 	}
 	namespace := cmp.Or(ref.Get("namespace").String(), child.Namespace())
