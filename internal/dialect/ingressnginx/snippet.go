@@ -1,0 +1,96 @@
+package ingressnginx
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
+	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+)
+
+// balancer is the controller's one upstream, whose Lua reads the name of the real one from a variable.
+const balancer, balancerVariable = "upstream_balancer", "$proxy_upstream_name"
+
+// snippetOf gives the directives of a snippet of an Ingress, which may be nil.
+func (t *translator) snippetOf(in *ingress, name string) directives {
+	v := in.get(name)
+	if !v.set() {
+		return nil
+	}
+	if _, parsed := in.snippets[name]; !parsed {
+		if in.snippets == nil {
+			in.snippets = map[string]directives{}
+		}
+		in.snippets[name] = t.parseSnippet(in.Object, v.node)
+	}
+	return in.snippets[name]
+}
+
+func (t *translator) parseSnippet(owner *kube.Object, field *kube.Node) directives {
+	inServer := strings.HasSuffix(field.Key, "server-snippet")
+	return t.adapt(owner, t.Snippet(owner, field), inServer)
+}
+
+// adapt replaces what in a snippet needs the controller's own nginx, other than headers-more.
+func (t *translator) adapt(owner *kube.Object, body directives, inServer bool) (adapted directives) {
+	chosen := t.chosenUpstream(body)
+	for _, d := range body {
+		switch {
+		case d.Name == "root" || d.Name == "alias":
+			t.Report(edge.BrokenConfig, owner, d.Pos, "the nginx of ingress-nginx is built without %q; it refuses the whole config, so no change to any route takes effect", d.Name)
+			d = unmodelled(d, "the controller's nginx refuses this directive")
+		case d.Name == "if" && inServer && slices.ContainsFunc(d.Block, isMore):
+			t.Report(edge.BrokenConfig, owner, d.Pos, "headers-more is not allowed in an if of a server; nginx refuses the whole config, so no change to any route takes effect")
+			d = unmodelled(d, "the controller's nginx refuses this if")
+		case d.Name == "include" && strings.HasSuffix(d.Word(0), "fastcgi_params"):
+			adapted = append(adapted, stock(d.Pos, "fastcgi_params")...)
+			continue
+		case d.Name == "set" && steersLua(d.Word(0)) && (chosen == nil || d.Word(0) != balancerVariable):
+			d = unmodelled(d, "the controller's Lua reads "+d.Word(0)+", and what a snippet does through it is not modelled")
+		case passesToBalancer(d) && chosen == nil:
+			d = unmodelled(d, "which Service "+balancer+" stands for here is not modelled")
+		case passesToBalancer(d):
+			d = edge.Line(d.Pos, d.Name, strings.Replace(d.Word(0), balancer, t.Upstream(chosen.backend), 1))
+		case d.Name == "location" || d.Name == "if" || d.Name == "server" || d.Name == "limit_except":
+			d = withBody(d, t.adapt(owner, d.Block, d.Name == "server"))
+		}
+		adapted = append(adapted, t.withoutProxyProtocol(d))
+	}
+	return adapted
+}
+
+func passesToBalancer(d *syntax.Directive) bool {
+	return strings.HasSuffix(d.Name, "_pass") && strings.Contains(d.Word(0), balancer)
+}
+
+func steersLua(variable string) bool {
+	return slices.Contains([]string{
+		balancerVariable, "$force_ssl_redirect", "$ssl_redirect", "$force_no_ssl_redirect", "$preserve_trailing_slash", "$use_port_in_redirects", "$pass_server_port",
+	}, variable)
+}
+
+// chosenUpstream gives the upstream that a block names for the balancer and passes to, or nil.
+func (t *translator) chosenUpstream(body directives) *upstream {
+	i := slices.IndexFunc(body, func(d *syntax.Directive) bool { return d.Name == "set" && d.Word(0) == balancerVariable })
+	if i < 0 || !slices.ContainsFunc(body, passesToBalancer) {
+		return nil
+	}
+	if u := t.upstreams[body[i].Word(1)]; u != nil && u.ready && !u.removed && u.canary == nil {
+		return u
+	}
+	return nil
+}
+
+// withoutProxyProtocol gives a directive the client's address where it asks the load balancer for it.
+func (t *translator) withoutProxyProtocol(d *syntax.Directive) *syntax.Directive {
+	if !t.key("use-proxy-protocol").on() {
+		return d
+	}
+	copied := *d
+	copied.Args = slices.Clone(d.Args)
+	for i, word := range d.Args {
+		copied.Args[i] = strings.NewReplacer("$proxy_protocol_addr", "$realip_remote_addr", "$proxy_protocol_server_port", "$server_port").Replace(word)
+	}
+	return &copied
+}
