@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/ngxproof/ngxproof/internal/contract"
+	"github.com/ngxproof/ngxproof/internal/dialect/controllers"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -27,7 +29,7 @@ Exits 1 if nginx would refuse the config, and 3 if the outcome is unknown.`,
 		Args: arguments(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			last := len(args) - 1
-			req.URL = args[last]
+			req.URL = withStandIn(args[last])
 			return a.route(cmd.Context(), pathArgument(args[:last]), workload, req)
 		},
 	}
@@ -68,6 +70,15 @@ func (a *app) route(ctx context.Context, path, workload string, req traffic.Requ
 	}
 	a.conclude(false, len(trip.Doubts()) > 0)
 	return a.printer.Route(subject, req, trip)
+}
+
+// withStandIn lets a host be typed as a manifest has it, with ${DOMAIN} in it.
+func withStandIn(url string) string {
+	parts := strings.SplitN(url, "/", 4) // The scheme, nothing, the host, and the rest.
+	if len(parts) > 2 {
+		parts[2] = controllers.StandIn(parts[2])
+	}
+	return strings.Join(parts, "/")
 }
 
 func workloadFlag(flags *pflag.FlagSet, workload *string) {

@@ -17,7 +17,7 @@ import (
 type Subject struct {
 	// Target is, for a proxy, the first that has one of its routes.
 	Target *target.Target
-	// Instance is nil if the target could not be rendered.
+	// Instance is nil if the target could not be rendered, or its controller is not modelled.
 	*dialect.Instance
 	// Proxy is set for a controller or a Gateway, whose instance is a prediction.
 	Proxy *edge.Proxy
@@ -25,6 +25,8 @@ type Subject struct {
 	// cluster is that of the proxy, and tenants are the given targets that have routes there.
 	cluster *target.Cluster
 	tenants []*target.Target
+	// unseen says why it has no instance.
+	unseen *finding.Unknown
 }
 
 // Subjects gives those of some targets. A glob that is not empty keeps the ones whose name it matches.
@@ -33,7 +35,8 @@ func Subjects(targets []*target.Target, workload string) (subjects []*Subject) {
 	tenants := map[*target.Cluster][]*target.Target{}
 	for _, t := range targets {
 		if t.Failed != nil {
-			subjects = append(subjects, &Subject{Target: t})
+			why := finding.Unknown{Reason: t.Name + " cannot be rendered: " + t.Failed.Reason, Pos: t.Failed.Pos}
+			subjects = append(subjects, &Subject{Target: t, unseen: &why})
 		}
 		for _, in := range t.Instances {
 			subjects = append(subjects, &Subject{Target: t, Instance: in})
@@ -50,6 +53,11 @@ func Subjects(targets []*target.Target, workload string) (subjects []*Subject) {
 	for _, c := range clusters {
 		for _, p := range c.Edge().Proxies {
 			subjects = append(subjects, &Subject{Target: tenants[c][0], Instance: p.Instance, Proxy: p, cluster: c, tenants: tenants[c]})
+		}
+	}
+	for _, c := range clusters {
+		if foreign := c.Edge().Foreign; subjects == nil && foreign != nil {
+			subjects = []*Subject{{Target: tenants[c][0], unseen: &foreign[0].Unknown}}
 		}
 	}
 	return filter(subjects, func(s *Subject) bool { return workload == "" || s.Instance == nil || target.Match(workload, s.Name) })
@@ -74,7 +82,7 @@ func (s *Subject) String() string {
 func (s *Subject) Obstacle() *finding.Unknown {
 	switch {
 	case s.Instance == nil:
-		return &finding.Unknown{Reason: s.Target.Name + " cannot be rendered: " + s.Target.Failed.Reason, Pos: s.Target.Failed.Pos}
+		return s.unseen
 	case s.Broken():
 		i := slices.IndexFunc(s.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error })
 		return &finding.Unknown{Reason: "nginx would refuse the config of " + s.String(), Pos: s.Findings[i].Pos}
@@ -116,6 +124,7 @@ func (s *Subject) Follow(req traffic.Request) (*Trip, error) {
 	if s.cluster != nil {
 		trip.Target = cmp.Or(s.tenantOf(result), s.Target)
 		err = s.goOn(trip)
+		trip.Steps = slices.Concat(s.passedOver(req), trip.Steps)
 	}
 	return trip, err
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/ngxproof/ngxproof/internal/source"
 )
 
-func object(apiVersion, kind, name string) string {
+func manifest(apiVersion, kind, name string) string {
 	return fmt.Sprintf("---\napiVersion: %s\nkind: %s\nmetadata: {name: %s}\n", apiVersion, kind, name)
 }
 
 func TestWhichTargetsShareACluster(t *testing.T) {
-	ingress := func(name string) string { return object("networking.k8s.io/v1", "Ingress", name) }
-	route := func(name string) string { return object("gateway.networking.k8s.io/v1", "HTTPRoute", name) }
-	class, gateway := object("networking.k8s.io/v1", "IngressClass", "nginx"), object("gateway.networking.k8s.io/v1", "Gateway", "edge")
+	ingress := func(name string) string { return manifest("networking.k8s.io/v1", "Ingress", name) }
+	route := func(name string) string { return manifest("gateway.networking.k8s.io/v1", "HTTPRoute", name) }
+	class, gateway := manifest("networking.k8s.io/v1", "IngressClass", "nginx"), manifest("gateway.networking.k8s.io/v1", "Gateway", "edge")
 	overlay := func(prefix string) string { return "resources: [../../base]\nnamePrefix: " + prefix }
 	for _, tt := range []struct {
 		name, target string
