@@ -33,12 +33,14 @@ type observation struct {
 	// real says that nginx gave the outcome, but for the fields named in modelled.
 	real     bool
 	modelled []string
+	// unspecified, if not nil, tells the fields that are up to a Gateway's implementation.
+	unspecified func(field string) bool
 	// next is the model's observation of the nginx behind a controller, or nil.
 	next *observation
 }
 
 func observe(s *Subject, trip *Trip) observation {
-	o := observation{Outcome: trip.Outcome, version: s.Version, doubts: trip.Unknown}
+	o := observation{Outcome: trip.Outcome, version: s.Version, doubts: trip.Unknown, unspecified: trip.unspecified}
 	if hop := trip.Next; hop != nil {
 		o.next = &observation{Outcome: hop.Outcome, version: hop.Subject.Version, doubts: hop.Unknown}
 	}
@@ -52,13 +54,15 @@ func (o *observation) confirm(seen traffic.Outcome) {
 	if seen.File == "" {
 		seen.File, o.modelled = o.File, append(o.modelled, "file")
 	}
-	o.Outcome, o.real = seen, true
+	o.Outcome, o.real = specified(seen, o.unspecified), true
 }
 
 // undecided says why the observation cannot tell the value of a field, or is empty if it can.
 func (o observation) undecided(field string) string {
 	name, key, _ := strings.Cut(field, ".")
 	switch {
+	case o.unspecified != nil && o.unspecified(field):
+		return field + " is up to the implementation of the Gateway"
 	case o.next == nil:
 	case name == nextField:
 		return o.next.undecided(cmp.Or(key, "status"))

@@ -77,3 +77,11 @@ func mapField(o traffic.Outcome, name string) map[string]string {
 	}
 	return nil
 }
+
+// specified gives an outcome without the entries that a test, if there is one, picks.
+func specified(o traffic.Outcome, unspecified func(field string) bool) traffic.Outcome {
+	for _, name := range mapFields {
+		maps.DeleteFunc(mapField(o, name), func(key, _ string) bool { return unspecified != nil && unspecified(name+"."+key) })
+	}
+	return o
+}

@@ -24,12 +24,22 @@ type Omissions struct {
 // NewOmissions describes what was left out of the config of a model.
 func NewOmissions(m *model.Config, omitted []finding.Unknown) Omissions {
 	return Omissions{omitted, sync.OnceValue(func() *model.Config {
-		gone := map[source.Pos]bool{}
+		gone := map[finding.Unknown]bool{}
 		for _, o := range omitted {
-			gone[o.Pos] = true
+			gone[o] = true
+		}
+		// A remark shares its place with other directives, and the model knows which requests meet it.
+		for d := range syntax.Walk(m.Tree.Directives) {
+			if d.Remark == syntax.UnknownRemark {
+				delete(gone, finding.Unknown{Reason: d.Word(0), Pos: d.Pos})
+			}
+		}
+		places := map[source.Pos]bool{}
+		for o := range gone {
+			places[o.Pos] = true
 		}
 		tree := *m.Tree
-		tree.Directives = without(tree.Directives, gone)
+		tree.Directives = without(tree.Directives, places)
 		return model.Build(&tree, m.Version)
 	})}
 }

@@ -99,6 +99,8 @@ type Trip struct {
 	Target *target.Target
 	// Next is nil unless the backend is an nginx workload.
 	Next *Hop
+
+	unspecified func(field string) bool
 }
 
 // Doubts gives what is unknown on the whole way.
@@ -120,12 +122,13 @@ func (s *Subject) Follow(req traffic.Request) (*Trip, error) {
 		result.Steps = slices.Insert(result.Steps, 0, portStep(*port))
 	}
 	result.Unknown = append(result.Unknown, s.doubts()...)
-	trip := &Trip{Result: result, Request: req, Target: s.Target}
+	trip := &Trip{Result: result, Request: req, Target: s.Target, unspecified: s.Proxy.Unspecified()}
 	if s.cluster != nil {
 		trip.Target = cmp.Or(s.tenantOf(result), s.Target)
 		err = s.goOn(trip)
 		trip.Steps = slices.Concat(s.passedOver(req), trip.Steps)
 	}
+	trip.Outcome = specified(trip.Outcome, trip.unspecified)
 	return trip, err
 }
 
