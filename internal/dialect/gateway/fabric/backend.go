@@ -57,10 +57,8 @@ func (t *translator) readBackends(r *rule) *pass {
 		if b.Service != nil && b.Service.Get("spec", "type").String() == "ExternalName" && t.has(externalNames) {
 			p.externalName = cmp.Or(p.externalName, b.Service.Get("spec", "externalName"))
 		}
-		if b.valid {
-			t.tuneUpstream(b, p, len(all) > 1)
-		}
 	}
+	t.tuneUpstreams(slices.DeleteFunc(slices.Clone(all), func(b *backend) bool { return !b.valid || b.Weight == 0 }), p)
 	if session := r.Node.Get("sessionPersistence"); session != nil && t.flag("nginx-plus") {
 		p.remarks = append(p.remarks, edge.Setting(session.Pos, "session_persistence", "sha256:"+edge.Digest(session)))
 	}

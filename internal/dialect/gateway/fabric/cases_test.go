@@ -25,7 +25,7 @@ func predict(site *edge.Site) *edge.Proxy {
 	return Translate(site, c, gateway.Resolve(site).Gateways[0], catalog.Version{})
 }
 
-var recorded = []string{"../../../../testdata/cases/gateway-fabric/*"}
+var recorded = []string{"../../../../testdata/cases/gateway-fabric/*", "testdata/*"}
 
 func TestRecordedAnswersHoldOnTheModel(t *testing.T) {
 	for _, pattern := range recorded {

@@ -16,6 +16,7 @@ import (
 
 const (
 	snippetsFilter = "SnippetsFilter"
+	snippetsPolicy = "SnippetsPolicy"
 	authFilter     = "AuthenticationFilter"
 )
 
@@ -155,6 +156,7 @@ func (t *translator) include(s *snippets) {
 		if value, stock := stockSettings[d.Name]; stock {
 			t.declare(d.Name, t.line(d.Name, value))
 		}
+		t.httpSnippets = t.httpSnippets || !d.HasBlock && !strings.HasSuffix(d.Name, "_zone") // The others only declare.
 	}
 	t.declare(s.id, s.http...)
 }

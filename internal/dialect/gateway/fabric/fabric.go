@@ -43,12 +43,14 @@ type translator struct {
 	policies map[target][]*policy
 	snippets map[*kube.Object]*snippets
 	claims   map[claim]*edge.Route
-	// http gathers the declarations and the settings of the http block. declared has the names of the former.
-	http     block
-	declared map[string]bool
-	// httpSnippets says that a user's directives stand in the http block.
+	// http gathers the declarations and the settings of the http block. httpSnippets says that a user's
+	// directives among them act on requests.
+	http         block
 	httpSnippets bool
-	lines        map[[3]string]*syntax.Directive
+	seen         map[string]bool
+	// lines and types are the directives that blocks share.
+	lines map[[3]string]*syntax.Directive
+	types *syntax.Directive
 }
 
 // Translate predicts the proxy of a Gateway. A zero nginx version stands for the one that c's release ships.
@@ -56,14 +58,18 @@ func Translate(site *edge.Site, c *edge.Controller, gw *gateway.Gateway, nginx c
 	t := &translator{
 		Draft: gw.Draft(site, c), gw: gw, nginx: cmp.Or(nginx, shippedNginx(c)),
 		routes: map[*gateway.Route]*route{}, snippets: map[*kube.Object]*snippets{}, claims: map[claim]*edge.Route{},
-		declared: map[string]bool{}, lines: map[[3]string]*syntax.Directive{},
+		seen: map[string]bool{}, lines: map[[3]string]*syntax.Directive{},
 	}
 	t.assumeRelease()
 	t.readParams()
 	t.writeDefaults()
 	t.readPolicies()
-	for _, r := range gw.Routes {
-		t.routes[r] = t.readRoute(r)
+	for _, l := range gw.Listeners {
+		for _, a := range l.Routes {
+			if t.routes[a.Route] == nil {
+				t.routes[a.Route] = t.readRoute(a.Route)
+			}
+		}
 	}
 	t.applyPolicies()
 	servers := t.servers()
@@ -94,10 +100,17 @@ func (t *translator) line(name string, args ...string) *syntax.Directive {
 	return t.lines[key]
 }
 
+// once reports whether it is given a key for the first time.
+func (t *translator) once(key string) bool {
+	first := !t.seen[key]
+	t.seen[key] = true
+	return first
+}
+
 // declare adds directives to the http block, unless it has those of that name.
 func (t *translator) declare(name string, directives ...*syntax.Directive) {
-	if !t.declared[name] {
-		t.declared[name], t.http = true, append(t.http, directives...)
+	if t.once(name) {
+		t.http = append(t.http, directives...)
 	}
 }
 

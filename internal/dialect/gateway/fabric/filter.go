@@ -9,7 +9,6 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/dialect/gateway"
-	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/strs"
 )
@@ -47,9 +46,6 @@ func (t *translator) handle(s *server, p *path, m *match, in site) (b block) {
 		b = append(t.requery(m.conditionsAt()), b...)
 	}
 	b = slices.Concat(b, r.auth, t.cors(gateway.FirstFilter(r.Filters, gateway.CORS)))
-	if edit != nil && edit.Prefix && p.kind != gateway.Prefix && !in.mirror {
-		return append(b, edge.Unknown(edit.Node.Pos, "ReplacePrefixMatch needs a PathPrefix match", r.Node))
-	}
 	if redirect != nil {
 		return append(b, t.redirect(redirect, s, m, in)...)
 	}
@@ -100,7 +96,7 @@ func pathRewrite(edit *gateway.PathEdit, p pathKey) []string {
 	case !strings.HasSuffix(to, "/") && slashed:
 		to += "/"
 	}
-	return []string{"^" + strings.ReplaceAll(from, "$", `\$`) + rest, unescape(to) + "$1?$args?"}
+	return []string{"^" + strings.ReplaceAll(from, "$", `\x24`) + rest, unescape(to) + "$1?$args?"}
 }
 
 // rewrite gives what makes the URI for a backend. An internal location starts again from the target as it was
@@ -132,10 +128,10 @@ func (t *translator) redirect(f *gateway.Filter, s *server, m *match, in site) (
 		if words := pathRewrite(f.Path, m.pathKey); words != nil {
 			b = block{edge.Line(f.Path.Node.Pos, "rewrite", words...)}
 		}
-		if f.Path.Prefix && in.matched && m.value != "/" {
+		if f.Path.Prefix && in.matched {
 			fault := faultAt(f.Path.Node.Pos, "the path %q has conditions or several rules, and %s then does not replace its prefix with %q", m.value, product, f.Path.Value)
 			t.refuse(edge.MisreadPath, m.rule.Route.Object, fault.fixedBy("use ReplaceFullPath, or make this the path's only rule, with no conditions"),
-				"clients are redirected to "+internalPrefix+"-...").Severity = finding.Warning
+				"clients are redirected to "+internalPrefix+"-...")
 		}
 	}
 	return append(b, edge.Line(f.Spec.Pos, "return", strconv.Itoa(f.Status), cmp.Or(f.Scheme, "$scheme")+"://"+authority+uri))

@@ -137,12 +137,12 @@ func (t *translator) misdirected(at source.Pos, host string, port []*listener) b
 // listenerOf gives a variable with the hostname of the listener that takes the name in another.
 func (t *translator) listenerOf(subject string, port []*listener) string {
 	result := fmt.Sprintf("$listener_of_%s_%d", strings.TrimPrefix(subject, "$"), port[0].Port)
-	if !t.declared[result] {
+	if t.once(result) {
 		table := edge.Block(t.gw.Pos, []string{"map", subject, result}, t.line("hostnames"))
 		for _, l := range port {
 			table.Block = append(table.Block, edge.Line(l.Node.Nearest("hostname"), l.Hostname, l.Hostname))
 		}
-		t.declare(result, table)
+		t.http = append(t.http, table)
 	}
 	return result
 }

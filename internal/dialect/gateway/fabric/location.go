@@ -66,7 +66,6 @@ func (t *translator) locations(s *server, paths []*path) (b block) {
 	for _, p := range paths {
 		if p.needsMatcher() {
 			b = append(b, t.matchedLocations(s, p)...)
-			t.reportCapture(s, paths, p)
 			continue
 		}
 		m := p.matches[0]
@@ -77,6 +76,7 @@ func (t *translator) locations(s *server, paths []*path) (b block) {
 			t.claim(s.host, m, location)
 		}
 	}
+	t.reportCapture(s, paths)
 	if !slices.ContainsFunc(paths, (*path).takesRoot) {
 		if !t.has(regexPaths) {
 			return append(b, edge.Block(s.at, []string{"location", "/"}, edge.Line(s.at, "return", "404")))
@@ -135,18 +135,18 @@ func matches(pattern, subject string) bool {
 }
 
 // reportCapture reports a regex that takes the internal locations of a path, since a regex beats their prefixes.
-func (t *translator) reportCapture(s *server, paths []*path, victim *path) {
-	for _, p := range paths {
-		if p.kind != gateway.Regex || !matches(t.locationRegex(p), victim.internal(0)) {
-			continue
-		}
-		m := p.matches[0]
-		if key := "capture " + m.Pos.String(); !t.declared[key] {
-			t.declare(key)
-			t.Report(edge.MisreadPath, m.rule.Route.Object, m.Pos, "the regex %q also matches %q, the internal location to which %s sends the requests for %q on %s, so they never reach their rule",
-				p.value, victim.internal(0), product, victim.value, cmp.Or(s.host, "any host")).Fix = `write a PathPrefix, or start the regex with "/(?!_ngf-internal)"`
-		}
+func (t *translator) reportCapture(s *server, paths []*path) {
+	i := slices.IndexFunc(paths, (*path).needsMatcher)
+	if i < 0 {
 		return
+	}
+	victim := paths[i]
+	for _, p := range paths {
+		if m := p.matches[0]; p.kind == gateway.Regex && matches(t.locationRegex(p), victim.internal(0)) && t.once("capture at "+m.Pos.String()) {
+			f := faultAt(m.Pos, "the regex %q also matches %q, the internal location to which %s sends the requests for %q on %s",
+				p.value, victim.internal(0), product, victim.value, cmp.Or(s.host, "any host"))
+			t.refuse(edge.MisreadPath, m.rule.Route.Object, f.fixedBy(`write a PathPrefix, or start the regex with "/(?!_ngf-internal)"`), "they never reach their rule")
+		}
 	}
 }
 

@@ -65,25 +65,28 @@ func (t *translator) dealAfterAccess(p *path, inherited block) (body, extra bloc
 	}
 	var tests string
 	var entries []string
+	var otherwise string
 	for i, m := range p.matches {
 		body = append(body, t.doubtsAt(p, i)...)
+		if m.test == always {
+			otherwise = p.internal(i)
+			break
+		}
 		target := p.internal(i)
 		if m.throws {
 			target = answer("500")
 		}
-		if m.test == always {
-			tests += "1"
-		}
 		tests, entries = tests+m.test, append(entries, "~^"+strings.Repeat(".", i)+"1", target)
 	}
-	target := t.derive(at, "rule", braced(tests), append(entries, "default", answer("404"))...)
+	if otherwise == "" {
+		otherwise = answer("404")
+	}
+	target := otherwise
+	if tests != "" {
+		target = t.derive(at, "rule", tests, append(entries, "default", otherwise)...)
+	}
 	return append(body, edge.Line(at, "root", "/"), edge.Line(at, "try_files", "/.", target+"?$args")), extra
 }
-
-// braced keeps the names of the variables in a text from running into the digits after them.
-func braced(tests string) string { return testVariable().ReplaceAllString(tests, "$${$1}") }
-
-var testVariable = compiled(`\$([a-z]+_[0-9a-f]{12})`)
 
 // doubtsAt marks the requests that come as far as a match and for which it cannot be told whether it takes them.
 func (t *translator) doubtsAt(p *path, i int) (b block) {

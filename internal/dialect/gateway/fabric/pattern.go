@@ -178,7 +178,7 @@ func class(has func(byte) bool) string {
 	switch {
 	case count == 0:
 		return ""
-	case count == 1 && ' ' <= last && last <= '~':
+	case count == 1 && ' ' <= last && last <= '~' && last != '$':
 		return regexp.QuoteMeta(string(rune(last)))
 	}
 	return "[" + strings.Join(ranges, "") + "]"

@@ -134,7 +134,7 @@ func (t *translator) readPolicy(p *policy) bool {
 			return false
 		}
 		mark = edge.Unknown(p.Nearest("spec"), "what "+name(p.Object)+" does is not modelled", p.Get("spec"))
-	} else if p.Kind() == "SnippetsPolicy" && t.has(p.kind.since) && !t.flag("snippets") {
+	} else if p.Kind() == snippetsPolicy && t.has(p.kind.since) && !t.flag("snippets") {
 		t.refuseSnippets(p.Object, p.Object, p.Nearest("spec", "snippets"), "it has no effect")
 		return false
 	}
@@ -169,17 +169,14 @@ func (t *translator) applyPolicies() {
 	for _, to := range targets {
 		t.policies[to] = slices.DeleteFunc(t.policies[to], func(p *policy) bool { return p.refused })
 		for _, p := range t.policies[to] {
-			if t.declare("zones of "+p.id, p.declarations...); to == t.gatewayTarget() {
+			t.declare("zones of "+p.id, p.declarations...)
+			if to == t.gatewayTarget() && p.Kind() == snippetsPolicy {
 				t.include(&p.snippets)
+			} else if to == t.gatewayTarget() {
+				t.declare(p.id, p.http...)
 			}
 		}
 	}
-	for _, s := range t.snippets {
-		t.httpSnippets = t.httpSnippets || s != nil && t.declared[s.id] && actsOnRequests(s.http)
-	}
-	t.httpSnippets = t.httpSnippets || slices.ContainsFunc(t.policies[t.gatewayTarget()], func(p *policy) bool {
-		return p.Kind() == "SnippetsPolicy" && actsOnRequests(p.http)
-	})
 }
 
 // settle refuses each policy of a target that sets something that an older one of its kind sets too.
@@ -274,7 +271,7 @@ func (t *translator) policiesOf(p *path) (b block) {
 		own = t.policies[targetOf(first.rule.Route.Object)]
 	}
 	for _, policy := range t.policies[t.gatewayTarget()] {
-		if policy.Kind() == "SnippetsPolicy" {
+		if policy.Kind() == snippetsPolicy {
 			b = append(b, policy.location...)
 		}
 	}

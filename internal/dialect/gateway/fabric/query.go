@@ -3,6 +3,7 @@ package fabric
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
@@ -23,8 +24,8 @@ const (
 // requery gives what leaves in $args the query as the matcher hands it on, and marks those that it cannot write.
 func (t *translator) requery(at source.Pos) block {
 	const result, odd = "$query_of_matcher", "$query_is_odd"
-	if !t.declared[result] {
-		t.declare(result, append(requeryMaps(t.gw.Pos, result), oddQueryMaps(t.gw.Pos, odd)...)...)
+	if t.once(result) {
+		t.http = slices.Concat(t.http, requeryMaps(t.gw.Pos, result), oddQueryMaps(t.gw.Pos, odd))
 	}
 	return block{
 		edge.If(at, []string{odd}, edge.Unknown(at, "how the controller's matcher writes this query anew is not modelled")),

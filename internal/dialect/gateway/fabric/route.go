@@ -11,6 +11,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/dialect/gateway"
 	"github.com/ngxproof/ngxproof/internal/finding"
+	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 )
 
@@ -108,10 +109,29 @@ func (t *translator) routeFault(r *gateway.Route) *fault {
 		return faultAt(r.Object.Nearest("spec", "parentRefs"), "the NginxProxy of the Gateway %s/%s has disableHTTP2", t.gw.Namespace, t.gw.Name).
 			fixedBy("%s: remove disableHTTP2", disabled.Pos)
 	}
+	if ref := t.repeatedParent(r.Object); ref != nil {
+		return faultAt(ref.Pos, "two of its parentRefs name the same listener of %q", ref.Get("name").String())
+	}
 	for _, host := range r.Object.Get("spec", "hostnames").Items() {
 		if !isHostname(host.Value) {
 			return faultAt(host.Pos, "%q is no hostname", host.Value)
 		}
+	}
+	return nil
+}
+
+// repeatedParent gives a parentRef that names a listener of the Gateway that an earlier one names too, or nil.
+func (t *translator) repeatedParent(route *kube.Object) *kube.Node {
+	var sections []string
+	for _, ref := range route.Get("spec", "parentRefs").Items() {
+		section := ref.Get("sectionName").String()
+		parent := target{cmp.Or(ref.Get("kind").String(), "Gateway"), cmp.Or(ref.Get("namespace").String(), edge.Namespace(route)), ref.Get("name").String()}
+		if parent != t.gatewayTarget() || section == "" && ref.Get("port") != nil {
+			continue
+		} else if slices.ContainsFunc(sections, func(earlier string) bool { return earlier == "" || section == "" || earlier == section }) {
+			return ref
+		}
+		sections = append(sections, section)
 	}
 	return nil
 }

@@ -178,7 +178,7 @@ func (t *translator) server(s *server, port []*listener) *syntax.Directive {
 	s.snippets = t.httpSnippets
 	for _, p := range t.policies[t.gatewayTarget()] {
 		body = append(body, p.server...)
-		s.snippets = s.snippets || p.Kind() == "SnippetsPolicy"
+		s.snippets = s.snippets || p.Kind() == snippetsPolicy
 	}
 	for _, f := range filters {
 		body = append(body, f.server...)
@@ -195,15 +195,14 @@ func (t *translator) server(s *server, port []*listener) *syntax.Directive {
 }
 
 func (t *translator) mimeTypes() *syntax.Directive {
-	table := t.line("types")
-	if !table.HasBlock {
+	if t.types == nil {
 		stock, _ := syntax.Parse("", []byte(syntax.StockText("mime.types")))
-		table.HasBlock = true
+		t.types = edge.Block(t.gw.Pos, []string{"types"})
 		for _, row := range stock[0].Block {
-			table.Block = append(table.Block, edge.Line(table.Pos, row.Name, row.Args...))
+			t.types.Block = append(t.types.Block, edge.Line(t.gw.Pos, row.Name, row.Args...))
 		}
 	}
-	return table
+	return t.types
 }
 
 // noFile gives what stands for nginx's search for a file where no location takes a request: the image has none

@@ -3,6 +3,7 @@ package fabric
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +11,14 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
+)
+
+// The settings of an upstream, under the names that the other dialects give them.
+const (
+	balancing = "load_balancing"
+	hashKey   = "load_balancing_key"
+	keepAlive = "upstream_keepalive"
 )
 
 // A policyKind is one of the controller's own.
@@ -60,15 +69,15 @@ var (
 			{"rateLimit.logLevel", "", oneOf("info", "notice", "warn", "error"), nil},
 		}},
 		"UpstreamSettingsPolicy": {release{1, 6}, []string{"Service"}, []setting{
-			{"loadBalancingMethod", "load_balancing", matching("a method of balancing", `[a-z_= ]+`), nil},
-			{"hashMethodKey", "load_balancing_key", aVariable, nil},
-			{"keepAlive.connections", "upstream_keepalive", number, nil},
+			{"loadBalancingMethod", balancing, matching("a method of balancing", `[a-z_= ]+`), nil},
+			{"hashMethodKey", hashKey, aVariable, nil},
+			{"keepAlive.connections", keepAlive, number, nil},
 			{"keepAlive.requests", "upstream_keepalive_requests", number, nil},
 			{"keepAlive.time", "upstream_keepalive_time", duration, nil},
 			{"keepAlive.timeout", "upstream_keepalive_timeout", duration, nil},
 			{"zoneSize", "", size, nil},
 		}},
-		"SnippetsPolicy":      {release{2, 4}, []string{"Gateway"}, nil},
+		snippetsPolicy:      {release{2, 4}, []string{"Gateway"}, nil},
 		"ObservabilityPolicy": {release{1, 3}, routeKinds, nil},
 	}
 	// switches gives the argument of a directive whose field is a boolean.
@@ -105,7 +114,7 @@ func (t *translator) readSettings(p *policy) *fault {
 		if method := spec.Get("loadBalancingMethod"); strings.Contains(method.String(), "least_time") && !t.flag("nginx-plus") && len(t.Controller.Unseen) == 0 {
 			return faultAt(method.Pos, "the loadBalancingMethod %q needs NGINX Plus", method.Value)
 		}
-	case "SnippetsPolicy":
+	case snippetsPolicy:
 		s, f := t.readSnippets(p.Object)
 		if f != nil {
 			return f
@@ -182,34 +191,56 @@ func (p *policy) readLimits(rules []*kube.Node) *fault {
 	return nil
 }
 
-// tuneUpstream gives a pass the settings of the UpstreamSettingsPolicies of a backend, which with several it names.
-func (t *translator) tuneUpstream(b *backend, p *pass, several bool) {
+// upstreamSettings gives those of the upstream of a backend, by name, and what is not known of them.
+func (t *translator) upstreamSettings(b *backend) (settings map[string]*syntax.Directive, doubts block) {
+	settings = map[string]*syntax.Directive{balancing: t.line(balancing, "random two least_conn")}
+	if t.has(defaultKeepAlive) {
+		settings[keepAlive] = t.line(keepAlive, "16")
+	}
 	service := serviceOf(b.Backend)
 	t.settle(service)
-	keepAlive := t.has(defaultKeepAlive)
-	for _, policy := range t.policies[service] {
-		if policy.Kind() != "UpstreamSettingsPolicy" || policy.refused {
+	for _, p := range t.policies[service] {
+		if p.Kind() != "UpstreamSettingsPolicy" || p.refused {
 			continue
 		}
-		if connections := policy.Get("spec", "keepAlive", "connections"); connections != nil {
-			keepAlive = connections.Value != "0"
-		}
-		for _, d := range policy.location {
-			if called := d.Name; d.Remark == 0 {
-				if several {
-					called += " of " + b.Label()
-				}
-				d = edge.Setting(d.Pos, called, d.Word(0))
+		for _, d := range p.location {
+			if d.Remark == syntax.UnknownRemark {
+				doubts = append(doubts, d)
+			} else {
+				settings[d.Name] = d
 			}
-			p.remarks = append(p.remarks, d)
 		}
 	}
-	if keepAlive {
-		p.connection = "$connection_keepalive"
+	if method, key := settings[balancing], settings[hashKey]; key != nil && strings.HasPrefix(method.Word(0), "hash") {
+		settings[balancing] = edge.Line(key.Pos, balancing, strings.Replace(method.Word(0), "hash", "hash "+key.Word(0), 1))
 	}
+	maps.DeleteFunc(settings, func(name string, d *syntax.Directive) bool {
+		return name == hashKey || d.Word(0) == "round_robin" || name == keepAlive && d.Word(0) == "0"
+	})
+	return settings, doubts
 }
 
-// actsOnRequests reports whether the directives of an http block do more than declare variables and zones.
-func actsOnRequests(b block) bool {
-	return slices.ContainsFunc(b, func(d *syntax.Directive) bool { return !d.HasBlock && !strings.HasSuffix(d.Name, "_zone") })
+// tuneUpstreams gives a pass the settings of its upstreams. Where they differ, each value names its backend.
+func (t *translator) tuneUpstreams(backends []*backend, p *pass) {
+	values, labelled, at := map[string][]string{}, map[string][]string{}, map[string]source.Pos{}
+	for _, b := range backends {
+		settings, doubts := t.upstreamSettings(b)
+		p.remarks = append(p.remarks, doubts...)
+		for name, d := range settings {
+			values[name], labelled[name] = appendNew(values[name], d.Word(0)), append(labelled[name], b.Label()+" "+d.Word(0))
+			if at[name] == (source.Pos{}) || d.Pos != t.gw.Pos {
+				at[name] = d.Pos
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		value := values[name][0]
+		if len(values[name]) > 1 || len(labelled[name]) < len(backends) {
+			value = strings.Join(labelled[name], ", ")
+		}
+		p.remarks = append(p.remarks, edge.Setting(at[name], name, value))
+	}
+	if values[keepAlive] != nil {
+		p.connection = "$connection_keepalive"
+	}
 }

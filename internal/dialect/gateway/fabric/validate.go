@@ -102,8 +102,6 @@ func (t *translator) filterFault(r *gateway.Rule, i int) *fault {
 		return faultAt(at, "a filter of the type %q is not supported", f.Type)
 	case !t.has(filterReleases[f.Type]):
 		return faultAt(at, "the filter is of the type %s, which %s", f.Type, t.tooOld(filterReleases[f.Type]))
-	case f.Spec == nil:
-		return faultAt(at, "the filter of the type %s lacks the field of that name", f.Type)
 	}
 	switch f.Type {
 	case gateway.RequestHeaders, gateway.ResponseHeaders:
@@ -143,8 +141,6 @@ func (t *translator) headersFault(f *gateway.Filter, headers []gateway.Header) *
 // targetFault gives the first fault of a redirect or a rewrite, or nil.
 func (t *translator) targetFault(f *gateway.Filter) *fault {
 	switch {
-	case f.Path == nil && f.Spec.Get("path") != nil:
-		return faultAt(f.Spec.Nearest("path"), "the path lacks the field that its type %q calls for", f.Spec.Get("path", "type").String())
 	case f.Path != nil && strings.Contains(f.Path.Value, "$"):
 		return faultAt(f.Path.Node.Pos, "the path %q has a $, and a filter has neither captures nor variables", f.Path.Value)
 	case f.Path != nil && f.Path.Value != "" && !aPath.takes(f.Path.Value):
