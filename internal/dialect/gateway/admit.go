@@ -14,8 +14,8 @@ import (
 // The limits that the CRDs put on a route.
 const maxRules, maxHostnames = 16, 16
 
-// pathBytes are those that the CRD takes in an exact path or a prefix.
-const pathBytes = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-/._~!$&'()*+,;=:@%"
+// PathBytes are those that the CRD takes in an exact path or a prefix.
+const PathBytes = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-/._~!$&'()*+,;=:@%"
 
 // admit reports the faults of a route by itself, and whether the API server takes it.
 func (r *resolver) admit(route *Route) bool {
@@ -57,8 +57,8 @@ func pathFault(m *Match) string {
 		return "does not start with a slash"
 	case strs.ContainsAny(m.Path+"/", "/./", "/../", "%2f", "%2F") || strings.Contains(m.Path, "//"):
 		return "has an empty segment, a segment of dots or an escaped slash"
-	case strings.Trim(m.Path, pathBytes) != "":
-		return fmt.Sprintf("has the character %q; only the type RegularExpression takes a pattern", []rune(strings.Trim(m.Path, pathBytes))[0])
+	case strings.Trim(m.Path, PathBytes) != "":
+		return fmt.Sprintf("has the character %q; only the type RegularExpression takes a pattern", []rune(strings.Trim(m.Path, PathBytes))[0])
 	}
 	return ""
 }

@@ -12,11 +12,10 @@ import (
 	"github.com/ngxproof/ngxproof/internal/dialect/gateway"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
-	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
-// respelt matches a target with an escape that nginx would write otherwise once it has rewritten the path.
-const respelt = `^[^?]*(?:%(?!2[035]|3F|[89A-F][0-9A-F])|[^!$-;=?-\[\]_a-z~])`
+// unreserved are the characters whose escapes are needless.
+const unreserved = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
 
 // action gives the body of a location that does what a match's rule says.
 func (s *server) action(m *gateway.Match) directives {
@@ -49,17 +48,18 @@ func (s *server) tuning(rule *gateway.Rule) directives {
 func (s *server) filters(m *gateway.Match, filters []*gateway.Filter, module string) directives {
 	lines := slices.Concat(s.requestHeaders(m.Rule.Pos, module, filters), s.responseHeaders(module, filters))
 	var mirrors []string
-	var last directives // These end the script.
+	var last directives // A redirect ends the script.
 	for _, f := range filters {
 		if field := unfilled(f.Spec); field != nil {
 			lines = append(lines, edge.Unknown(field.Pos, fmt.Sprintf("%q is not filled in", field.Value), f.Node))
 		}
+		if edit := f.Path; edit != nil && isOpen(m, edit) {
+			lines = append(lines, edge.Unknown(edit.Node.Pos, fmt.Sprintf("%q is no plain path, so what is made of it is up to the implementation", edit.Value), edit.Node))
+		}
 		switch f.Type {
-		case gateway.RequestHeaders, gateway.ResponseHeaders:
+		case gateway.RequestHeaders, gateway.ResponseHeaders, gateway.Rewrite:
 		case gateway.Redirect:
 			last = s.redirect(m, f)
-		case gateway.Rewrite:
-			last = append(last, s.rewrite(m, f.Path)...)
 		case gateway.CORS:
 			lines = append(lines, s.cors(module, f)...)
 		case gateway.Mirror:
@@ -117,53 +117,31 @@ func (s *server) redirect(m *gateway.Match, f *gateway.Filter) directives {
 	if port != 0 && port != usual {
 		to += ":" + strconv.Itoa(port)
 	}
-	status, edit := strconv.Itoa(f.Status), f.Path
-	switch {
-	case edit == nil:
-		to += "$request_uri"
-	case isOpen(m, edit):
-		return directives{openPath(edit), edge.Line(at, "return", status, to+"/")}
-	case edit.Prefix:
-		regex, start := replacing(strings.TrimSuffix(m.Path, "/"), edit.Value)
-		to += s.Literal(start) + s.lookup(edit.Node.Pos, "map", "$request_uri", edge.Line(edit.Node.Pos, "~"+regex, "$1"))
-	default:
-		to += s.Literal(edit.Value) + "$is_args$args"
-	}
-	return directives{edge.Line(at, "return", status, to)}
+	return directives{edge.Line(at, "return", strconv.Itoa(f.Status), to+cmp.Or(s.editedTarget(m, f), "$request_uri"))}
 }
 
-// replacing gives a regex that captures what follows a prefix, and the text to put before that.
-func replacing(prefix, value string) (regex, start string) {
-	if start = strings.TrimSuffix(value, "/"); start == "" {
-		return "^" + regexp.QuoteMeta(prefix) + "/?(.*)", "/"
+// editedTarget gives the path and query that a redirect or a rewrite makes, or nothing if it keeps them. What
+// follows a prefix stays as it was sent, escapes included.
+func (w *writer) editedTarget(m *gateway.Match, f *gateway.Filter) string {
+	if f == nil || f.Path == nil || isOpen(m, f.Path) {
+		return ""
 	}
-	return "^" + regexp.QuoteMeta(prefix) + "(.*)", start
+	if !f.Path.Prefix {
+		return w.Literal(f.Path.Value) + "$is_args$args"
+	}
+	at, prefix, start := f.Path.Node.Pos, strings.TrimSuffix(m.Path, "/"), strings.TrimSuffix(f.Path.Value, "/")
+	regex := regexp.QuoteMeta(prefix)
+	if strings.Trim(prefix, unreserved+"/") != "" { // It has more than one spelling.
+		regex = strings.Repeat("/[^/?]*", strings.Count(prefix, "/"))
+	}
+	if start == "" {
+		start, regex = "/", regex+"/?"
+	}
+	return w.Literal(start) + w.lookup(at, "map", "$request_uri", edge.Line(at, "~^"+regex+"(.*)", "$1"))
 }
 
 // isOpen reports whether the specification does not say what an edit makes of a path.
 func isOpen(m *gateway.Match, edit *gateway.PathEdit) bool {
 	isPath := strings.HasPrefix(edit.Value, "/") || edit.Prefix && edit.Value == ""
-	return !isPath || strs.ContainsAny(decode(edit.Value), "?", "#", "\r", "\n", "\x00") || edit.Prefix && m.PathType != gateway.Prefix
-}
-
-func openPath(edit *gateway.PathEdit) *syntax.Directive {
-	return edge.Unknown(edit.Node.Pos, fmt.Sprintf("%q is no plain path, so what is made of it is up to the implementation", edit.Value), edit.Node)
-}
-
-func (s *server) rewrite(m *gateway.Match, edit *gateway.PathEdit) directives {
-	if edit == nil {
-		return nil
-	}
-	at := edit.Node.Pos
-	switch {
-	case isOpen(m, edit) || strings.Count(edit.Value, "%") != strings.Count(edit.Value, "%20"):
-		return directives{openPath(edit)}
-	case !edit.Prefix:
-		return directives{edge.Line(at, "rewrite", "^", s.Literal(decode(edit.Value)), "break")}
-	}
-	regex, start := replacing(pathOf(m), decode(edit.Value))
-	return directives{
-		edge.If(at, []string{"$request_uri", "~", respelt}, edge.Unknown(at, "how the escapes of a rewritten path are spelt is up to the implementation")),
-		edge.Line(at, "rewrite", regex, s.Literal(start)+"$1", "break"),
-	}
+	return !isPath || strings.Trim(edit.Value, gateway.PathBytes) != "" || edit.Prefix && m.PathType != gateway.Prefix
 }

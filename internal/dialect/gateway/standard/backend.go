@@ -96,11 +96,16 @@ func (s *server) pass(m *gateway.Match, to destination) directives {
 	}
 	at := cmp.Or(to.Node.Nearest("name"), m.Rule.Pos)
 	filters := slices.Concat(m.Rule.Filters, to.Filters)
+	lines := slices.Concat(to.marks, s.filters(m, filters, module))
 	if to.upstream == invalid {
-		filters = slices.DeleteFunc(filters, func(f *gateway.Filter) bool { return f.Type == gateway.Rewrite })
-		return slices.Concat(to.marks, s.filters(m, filters, module), directives{edge.Line(at, "return", failure)})
+		return append(lines, edge.Line(at, "return", failure))
 	}
-	return slices.Concat(to.marks, s.filters(m, filters, module), directives{edge.Line(at, module+"_pass", scheme+"://"+to.upstream)})
+	rewrite := cmp.Or(gateway.FirstFilter(to.Filters, gateway.Rewrite), gateway.FirstFilter(m.Rule.Filters, gateway.Rewrite))
+	target := s.editedTarget(m, rewrite)
+	if target != "" { // A variable of its own leaves the target its own line.
+		lines, target = append(lines, edge.Line(rewrite.Path.Node.Pos, "set", "$edited_target", target[1:])), "/$edited_target"
+	}
+	return append(lines, edge.Line(at, module+"_pass", scheme+"://"+to.upstream+target))
 }
 
 // split shares requests out by weight. Backends that are treated alike share one pass, and each other has a

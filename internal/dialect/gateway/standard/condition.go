@@ -14,7 +14,7 @@ import (
 )
 
 // The results of a test: in every implementation it holds, in some it does, or in none.
-const yes, maybe, no = "y", "m", "n"
+const yes, maybe, no = "yes", "maybe", "no"
 
 // A test is a variable that has one of the three results.
 type test struct {
@@ -37,7 +37,12 @@ type pattern struct{ certain, possible string }
 
 // parsePattern compares the engines. Some match the whole text and some a part; RE2 knows less than PCRE.
 func parsePattern(text string) pattern {
-	p := pattern{certain: "^(?:" + text + `)\z`, possible: "(?:" + text + ")"}
+	// A line feed, which only a decoded path can have, is a character like any other.
+	body := text
+	if rest, anchored := strings.CutSuffix(text, "$"); anchored && !strings.HasSuffix(rest, `\`) {
+		body = rest + `\z`
+	}
+	p := pattern{certain: "^(?s:" + body + `)\z`, possible: "(?s:" + body + ")"}
 	for _, spelling := range []string{text, p.certain} {
 		if _, err := pcre.Compile(spelling, false); err != nil || edge.Unfilled(text) {
 			return pattern{}

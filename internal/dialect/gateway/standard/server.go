@@ -18,6 +18,9 @@ import (
 // with an empty segment, a segment of dots, a backslash, or an escaped slash, letter, digit or "-._~".
 const unnormalised = `^[^?]*(?://|/\.\.?(?:[/?]|$)|\x5c|%(?:2[d-fD-F]|3[0-9]|[46][1-9a-fA-F]|[57][0-9aA]|5[cfCF]|7[eE]))`
 
+// misdirection is a second [detour], since a server has one place to go for each status.
+const misdirection = "419"
+
 // A port is the valid listeners that share one.
 type port struct {
 	number int
@@ -81,7 +84,7 @@ func (w *writer) servers(p *port) (servers directives) {
 	for _, name := range slices.Sorted(maps.Keys(p.listeners)) {
 		l := p.listeners[name]
 		tables := w.tablesOf(l)
-		shared := slices.Concat(w.tls(p, l), w.listenerPolicies(l), misdirected(l, bySNI))
+		shared := slices.Concat(w.tls(p, l), w.listenerPolicies(l), p.misdirected(l, bySNI))
 		for _, host := range slices.Sorted(maps.Keys(tables)) {
 			if p.taker(host) == l {
 				s := &server{writer: w, listener: l, targets: map[*gateway.Match]*syntax.Directive{}}
@@ -164,16 +167,16 @@ func (w *writer) listenerBySNI(p *port) string {
 }
 
 // misdirected marks the requests that came on the connection of another listener.
-func misdirected(l *gateway.Listener, bySNI string) directives {
+func (p *port) misdirected(l *gateway.Listener, bySNI string) directives {
 	if bySNI == "" {
 		return nil
 	}
-	at, answer := l.Pos, edge.Line(l.Pos, "return", "421")
+	at := p.first.Pos
 	mark := edge.Unknown(at, "SNI and Host belong to different listeners, for which the specification only recommends 421")
 	return directives{
-		edge.Line(at, "error_page", "419", "=", "@misdirected"),
-		edge.If(at, []string{bySNI, "!=", cmp.Or(l.Hostname, "_")}, edge.Line(at, "return", "419")),
-		location(at, directives{mark, answer}, "@misdirected"),
+		edge.Line(at, "error_page", misdirection, "=", "@misdirected"),
+		edge.If(at, []string{bySNI, "!=", cmp.Or(l.Hostname, "_")}, edge.Line(at, "return", misdirection)),
+		location(at, directives{mark, edge.Line(at, "return", "421")}, "@misdirected"),
 	}
 }
 

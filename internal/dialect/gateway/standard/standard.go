@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/dialect/gateway"
@@ -112,7 +113,11 @@ func (w *writer) claimUnserved() {
 
 // lookup declares a map or a split, and gives its variable. That is named after the content, so equal ones are one.
 func (w *writer) lookup(at source.Pos, kind, key string, entries ...*syntax.Directive) string {
-	variable := "$gw_" + fingerprint(edge.Block(at, []string{kind, key}, entries...))
+	subject := strings.TrimPrefix(key, "$")
+	if strings.Contains(subject, "$") || strings.HasPrefix(subject, "gw_") {
+		subject = "match"
+	}
+	variable := "$gw_" + subject + "_" + fingerprint(edge.Block(at, []string{kind, key}, entries...))
 	if !w.declared[variable] {
 		w.declared[variable] = true
 		w.lookups = append(w.lookups, edge.Block(at, []string{kind, key, variable}, entries...))

@@ -147,7 +147,7 @@ var scenes = []struct{ name, manifests, cases string }{
 		url: "http://h/cut" => upstreamURI: /
 		url: "http://h/cut/a%20b?q" => upstreamURI: "/a%20b?q"
 		url: "http://h/full/x?q" => upstreamURI: "/one?q"
-		url: "http://h/foo/a%3Ab" => ? escapes`},
+		url: "http://h/foo/a%3Ab" => upstreamURI: "/xyz/a%3Ab"`},
 	{"headers are set, added and removed", manifests(plainListener, route("r", "", `{TO_a, filters: [
 		{type: RequestHeaderModifier, requestHeaderModifier: {set: [{name: X-Set, value: $host}], add: [{name: X-Add, value: new}], remove: [x-drop]}},
 		{type: ResponseHeaderModifier, responseHeaderModifier: {set: [{name: X-Set, value: s}], add: [{name: X-Add, value: new}], remove: [x-drop]}}]}`)), `
