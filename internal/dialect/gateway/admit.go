@@ -1,8 +1,8 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
@@ -33,6 +33,8 @@ func (r *resolver) admit(route *Route) bool {
 	for m := range route.Matches {
 		if why := pathFault(m); why != "" {
 			refuse(m.Pos, "the %s path %q %s", m.PathType, m.Path, why)
+		} else {
+			r.reportPattern(m)
 		}
 	}
 	for _, rule := range route.Rules {
@@ -45,7 +47,6 @@ func (r *resolver) admit(route *Route) bool {
 	if len(o.Get("spec", "parentRefs").Items()) == 0 && o.Get("spec", "useDefaultGateways") == nil {
 		r.report(edge.Unattached, o, o.Nearest("spec", "parentRefs"), "the %s %s has no parentRefs, so no Gateway serves it", o.Kind(), edge.Key(o)).Severity = finding.Warning
 	}
-	r.reportAnnotations(route)
 	return admitted
 }
 
@@ -83,20 +84,14 @@ func filterFault(rule *Rule, f *Filter, earlier []*Filter) string {
 	return ""
 }
 
-// guards are parts of the names of the annotations that keep clients out.
-var guards = []string{"auth-url", "auth-type", "basic-auth-secret", "source-range"}
-
-// reportAnnotations reports the annotations of an Ingress that were copied to a route, where nothing reads them.
-func (r *resolver) reportAnnotations(route *Route) {
-	o := route.Object
-	for _, a := range o.Get("metadata", "annotations").Fields() {
-		if !strs.HasAnyPrefix(a.Key, "nginx.ingress.kubernetes.io/", "nginx.org/", "nginx.com/") {
-			continue
-		}
-		f := r.report(edge.ForeignAnnotation, o, a.Pos, "the annotation %q is for an Ingress, and has no effect on the %s %s", a.Key, o.Kind(), edge.Key(o))
-		f.Fix = "use a filter or a policy of the Gateway's implementation, and remove the annotation"
-		if !slices.ContainsFunc(guards, func(guard string) bool { return strings.HasSuffix(a.Key, guard) }) {
-			f.Severity = finding.Warning
-		}
+// reportPattern reports a path that is written as a glob or a regex, and matched as text.
+func (r *resolver) reportPattern(m *Match) {
+	if m.Rule.Route.GRPC || m.PathType == Regex || edge.Unfilled(m.Path) || !strs.ContainsAny(m.Path, ".*", ".+") && !strs.HasAnySuffix(m.Path, "*", "$") {
+		return
 	}
+	o := m.Rule.Route.Object
+	f := r.report(edge.MisreadPath, o, m.Pos, "the %s path %q of the %s %s is matched as text, so it takes only requests that have those very characters",
+		m.PathType, m.Path, o.Kind(), edge.Key(o))
+	plain := strings.TrimRight(m.Path[:strings.IndexAny(m.Path+"*", "(*+$")], "./")
+	f.Fix = fmt.Sprintf("write the PathPrefix %q, or use the type RegularExpression", cmp.Or(plain, "/"))
 }

@@ -105,9 +105,7 @@ func TestResolve(t *testing.T) {
 			"{filters: [{type: RequestRedirect, requestRedirect: {}}], backendRefs: [{name: s, port: 80}]}")},
 		{name: "only a prefix is replaced", fault: "error rejected-route exactly one match", objects: withRule(
 			"{matches: [{path: {type: Exact}}], filters: [{type: URLRewrite, urlRewrite: {path: {type: ReplacePrefixMatch, replacePrefixMatch: /}}}]}")},
-		{name: "an Ingress's guard is copied", served: "80  r", fault: "error foreign-annotation auth-url", objects: []string{
-			open, strings.Replace(routeTo("shop/r", public, ""), "name: r", "name: r, annotations: {nginx.ingress.kubernetes.io/auth-url: x}", 1),
-		}},
+		{name: "a star is no wildcard", objects: withRule("{matches: [{path: {value: /api/*}}]}"), served: "80  r", fault: `error misread-route-path "/api/*"`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			site := edgetest.Site(t, strings.Join(tc.objects, "\n---\n"))

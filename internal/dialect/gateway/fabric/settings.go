@@ -77,7 +77,7 @@ var (
 			{"keepAlive.timeout", "upstream_keepalive_timeout", duration, nil},
 			{"zoneSize", "", size, nil},
 		}},
-		snippetsPolicy:      {release{2, 4}, []string{"Gateway"}, nil},
+		snippetsPolicy:        {release{2, 4}, []string{"Gateway"}, nil},
 		"ObservabilityPolicy": {release{1, 3}, routeKinds, nil},
 	}
 	// switches gives the argument of a directive whose field is a boolean.

@@ -41,10 +41,23 @@ func (s *server) routing(host string, tables map[string]*table) (lines directive
 			}
 		}
 	}
+	spots := s.spots()
+	if len(spots) > 1 || len(spots[spot{path: "/"}]) > 0 {
+		lines = s.oddPaths()
+	}
+	order := func(a, b spot) int { return cmp.Or(cmp.Compare(a.path, b.path), slices.Compare(a.words(), b.words())) }
+	for _, at := range slices.SortedFunc(maps.Keys(spots), order) {
+		lines = append(lines, s.location(at, spots[at]))
+	}
+	return append(lines, s.named...)
+}
+
+// spots gives those that need a location, with their options.
+func (s *server) spots() map[spot][]option {
 	spots := map[spot][]option{{path: "/"}: s.options(spot{path: "/"})}
 	for _, t := range s.tables {
 		for at, m := range t.spots {
-			if options := s.options(at); slices.ContainsFunc(options, func(o option) bool { return o.Match == m }) {
+			if options := s.options(at); slices.ContainsFunc(options, func(o option) bool { return o.Match == m }) { // Else a nearer hostname hides it.
 				spots[at] = options
 			}
 		}
@@ -55,14 +68,7 @@ func (s *server) routing(host string, tables map[string]*table) (lines directive
 			spots[bare] = s.options(bare)
 		}
 	}
-	if len(spots) > 1 || len(spots[spot{path: "/"}]) > 0 {
-		lines = s.oddPaths()
-	}
-	order := func(a, b spot) int { return cmp.Or(cmp.Compare(a.path, b.path), slices.Compare(a.words(), b.words())) }
-	for _, at := range slices.SortedFunc(maps.Keys(spots), order) {
-		lines = append(lines, s.location(at, spots[at]))
-	}
-	return append(lines, s.named...)
+	return spots
 }
 
 func (at spot) words() []string {
@@ -76,7 +82,7 @@ func (at spot) words() []string {
 func (s *server) options(at spot) (options []option) {
 	seen := map[string]bool{}
 	for _, t := range s.tables {
-		list := t.candidates(at)
+		list := slices.DeleteFunc(t.candidates(at), func(m *gateway.Match) bool { return isPattern(m) && s.pathPattern(m).misses(at) })
 		for i, m := range list {
 			if !takesAll(m) {
 				if seen[m.String()] {
@@ -100,7 +106,7 @@ func (s *server) rivals(m *gateway.Match, later []*gateway.Match) (rivals []*gat
 		}
 		open := isPattern(m) && (other.PathType != m.PathType || other.Path != m.Path) ||
 			gateway.Tied(m, other) && !exclusive(m, other) && !s.Site.Dated(m.Rule.Route.Object, other.Rule.Route.Object)
-		if open && !exclusive(m, other) && !s.alike(m, other) {
+		if open && !exclusive(m, other) && !s.apart(m, other) && !s.alike(m, other) {
 			rivals = append(rivals, other)
 		}
 		if isPattern(m) && takesAll(other) {
@@ -108,6 +114,11 @@ func (s *server) rivals(m *gateway.Match, later []*gateway.Match) (rivals []*gat
 		}
 	}
 	return rivals
+}
+
+// apart reports whether two patterns plainly take no path in common.
+func (s *server) apart(a, b *gateway.Match) bool {
+	return s.pathPattern(a).misses(spot{path: s.pathPattern(b).start})
 }
 
 // alike reports whether two matches do the same with a request.
@@ -131,7 +142,9 @@ func (s *server) location(at spot, options []option) *syntax.Directive {
 	for _, o := range options {
 		all = append(all, s.target(o))
 		for _, rival := range o.rivals {
-			all = append(all, s.action(rival)...)
+			if !slices.ContainsFunc(options, func(other option) bool { return other.Match == rival }) {
+				all = append(all, s.action(rival)...)
+			}
 		}
 	}
 	lines, cause := s.bodyLimit(options), opaque(all...)
@@ -176,7 +189,7 @@ func (s *server) doubts(o option) (doubts []doubt) {
 	}
 	var patterns directives
 	for _, rival := range o.rivals {
-		if regex := readPattern(rival); isPattern(o.Match) && isPattern(rival) && !rival.Conditional() && regex.possible != "" {
+		if regex := s.pathPattern(rival); isPattern(o.Match) && isPattern(rival) && !rival.Conditional() && regex.possible != "" {
 			patterns = append(patterns, edge.Line(rival.Pos, "~"+regex.possible, yes))
 			continue
 		}

@@ -33,7 +33,11 @@ type doubt struct {
 
 // A pattern is a user's regular expression as two of nginx's: for the texts that every usual engine takes, and
 // for those that any does. The first is empty if there are none, and the second if nothing is known.
-type pattern struct{ certain, possible string }
+type pattern struct {
+	certain, possible string
+	// start is text with which all of them begin.
+	start string
+}
 
 // parsePattern compares the engines. Some match the whole text and some a part; RE2 knows less than PCRE.
 func parsePattern(text string) pattern {
@@ -48,17 +52,28 @@ func parsePattern(text string) pattern {
 			return pattern{}
 		}
 	}
-	if _, err := resyntax.Parse(text, resyntax.Perl); err != nil {
+	if re, err := resyntax.Parse(text, resyntax.Perl); err != nil {
 		p.certain = ""
+	} else if parts := re.Sub; re.Op == resyntax.OpConcat && len(parts) > 1 && parts[0].Op == resyntax.OpBeginText &&
+		parts[1].Op == resyntax.OpLiteral && parts[1].Flags&resyntax.FoldCase == 0 && !strings.Contains(text, `\x`) {
+		p.start = string(parts[1].Rune)
 	}
 	return p
 }
 
-func readPattern(m *gateway.Match) pattern {
-	if m.PathType != gateway.Regex {
-		return pattern{}
+// pathPattern gives that of a match's path. Nothing is known of one whose type is not a regex.
+func (w *writer) pathPattern(m *gateway.Match) pattern {
+	p, parsed := w.patterns[m]
+	if !parsed && m.PathType == gateway.Regex {
+		p = parsePattern(m.Path)
+		w.patterns[m] = p
 	}
-	return parsePattern(m.Path)
+	return p
+}
+
+// misses reports whether a pattern plainly takes no path of a spot.
+func (p pattern) misses(at spot) bool {
+	return !strings.HasPrefix(at.path, p.start) && (at.exact || !strings.HasPrefix(p.start, at.path))
 }
 
 // entries gives the lines of a map that tests for a pattern.
@@ -86,8 +101,8 @@ func exactly(at source.Pos, regex string) directives {
 
 // tests gives all that a match asks of a request that has reached its location.
 func (w *writer) tests(m *gateway.Match) (tests []test) {
-	if isPattern(m) {
-		tests = append(tests, test{w.lookup(m.Pos, "map", "$uri", readPattern(m).entries(m.Pos)...), m.Pos, openPattern(m.Path)})
+	if p := w.pathPattern(m); isPattern(m) {
+		tests = append(tests, test{w.lookup(m.Pos, "map", "$uri", p.entries(m.Pos)...), m.Pos, openPattern(m.Path)})
 	} else if m.PathType == gateway.Regex {
 		tests = append(tests, test{variable: w.lookup(m.Pos, "map", "$uri", exactly(m.Pos, m.Path)...)})
 	}

@@ -31,6 +31,7 @@ type writer struct {
 	lookups  directives
 	declared map[string]bool
 	claims   map[claim]*edge.Route
+	patterns map[*gateway.Match]pattern
 	// underscores says that a route reads a header that nginx would drop.
 	underscores bool
 }
@@ -43,7 +44,10 @@ type claim struct {
 
 // Translate predicts the proxy of a Gateway.
 func Translate(site *edge.Site, c *edge.Controller, gw *gateway.Gateway, nginx catalog.Version) *edge.Proxy {
-	w := &writer{Draft: gw.Draft(site, c), gw: gw, policies: kube.Derived(site.Objects, indexPolicies), declared: map[string]bool{}, claims: map[claim]*edge.Route{}}
+	w := &writer{
+		Draft: gw.Draft(site, c), gw: gw, policies: kube.Derived(site.Objects, indexPolicies),
+		declared: map[string]bool{}, claims: map[claim]*edge.Route{}, patterns: map[*gateway.Match]pattern{},
+	}
 	var servers directives
 	for _, p := range portsOf(gw) {
 		servers = append(servers, w.servers(p)...)

@@ -93,12 +93,15 @@ var scenes = []struct{ name, manifests, cases string }{
 	{"a regex decides only what all engines agree on", manifests(plainListener, route("r", "", `
 		{matches: [{path: {type: RegularExpression, value: "/v[0-9]+/.*"}}], TO_a}, {matches: [{path: {value: /v1}}, {path: {type: Exact, value: /v2/x}}], TO_b},
 		{matches: [{path: {type: RegularExpression, value: '.*\.png'}}], TO_c}, {matches: [{path: {type: RegularExpression, value: "/look(?=a)."}}], TO_c},
+		{matches: [{path: {type: RegularExpression, value: "^/h/[a-z]+$"}}], TO_b},
 		{matches: [{path: {value: /h}, headers: [{type: RegularExpression, name: X-V, value: "a+"}]}], TO_a}`)), `
 		url: "http://h/v2/y" => backend: "ns/a:80"
 		url: "http://h/v2/x" => backend: "ns/b:80"
 		url: "http://h/v1" => backend: "ns/b:80"
 		url: "http://h/a.png" => backend: "ns/c:80"
 		url: "http://h/none" => status: 404
+		url: "http://h/h/x" => backend: "ns/b:80"
+		url: "http://h/h/x", headers: {X-V: a} => ? comes first
 		url: "http://h/h", headers: {X-V: aa} => backend: "ns/a:80"
 		url: "http://h/h", headers: {X-V: b} => status: 404
 		url: "http://h/h", headers: {X-V: ab} => ? a part
@@ -215,5 +218,42 @@ func TestScenes(t *testing.T) {
 			edgetest.Holds(t, p, decided)
 			edgetest.HoldsOnNginx(t, p, decided)
 		})
+	}
+}
+
+// TestEditsShow holds that an object which is covered cannot change without the config.
+func TestEditsShow(t *testing.T) {
+	const lighter = `{backendRefs: [{name: a, port: 80, weight: 9}, {name: b, port: 80, filters: [{type: URLRewrite, urlRewrite: {hostname: VALUE}}]}]}`
+	plain := route("r", "", "{TO_a}")
+	for name, objects := range map[string][]string{
+		"a policy that is not known": {plain, object("SecurityPolicy", "p", onRoute+"jwt: VALUE")},
+		"a policy that tunes":        {plain, object("BackendTrafficPolicy", "p", onRoute+"retry: VALUE")},
+		"a policy with a selector":   {plain, object("ClientTrafficPolicy", "p", "targetSelectors: [{kind: Gateway}], tls: {clientValidation: VALUE}")},
+		"a policy of a Service":      {plain, object("BackendTLSPolicy", "p", "targetRefs: [{kind: Service, name: a, sectionName: web}], validation: VALUE")},
+		"an extension":               {route("r", "", "{filters: [{type: ExtensionRef, extensionRef: {kind: Step, name: s}}]}"), object("Step", "s", "x: VALUE")},
+		"a timeout":                  {route("r", "", "{TO_a, timeouts: {request: VALUE}}")},
+		"a lighter backend":          {route("r", "", lighter)},
+		"the loser of a dispute":     {plain, route("z", "", "{TO_a, timeouts: {request: VALUE}}")},
+	} {
+		config := func(value string) string {
+			text := strings.ReplaceAll(manifests(plainListener, objects...), "VALUE", value)
+			return fingerprint(translate(edgetest.Site(t, text))[0].Config.Directives...)
+		}
+		if config("one") == config("two") {
+			t.Errorf("an edit of %s leaves the config as it is", name)
+		}
+	}
+}
+
+func TestOwnHeadersAreUnspecified(t *testing.T) {
+	open := translate(edgetest.Site(t, manifests(plainListener, route("r", "",
+		`{TO_a, filters: [{type: RequestHeaderModifier, requestHeaderModifier: {set: [{name: x-forwarded-proto, value: https}]}}]}`))))[0].Unspecified()
+	for field, want := range map[string]bool{
+		"upstreamHeaders.X-Forwarded-For": true, "responseHeaders.Server": true, "settings.proxy_read_timeout": true,
+		"upstreamHeaders.X-Forwarded-Proto": false, "upstreamHeaders.Host": false, "settings.limit_req": false, "settings.timeouts.request": false, "status": false,
+	} {
+		if open(field) != want {
+			t.Errorf("%s is unspecified: %t, want %t", field, !want, want)
+		}
 	}
 }
