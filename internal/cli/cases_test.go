@@ -79,6 +79,17 @@ func TestWhatControllersDidHoldsOnThePrediction(t *testing.T) {
 	}
 }
 
+func TestWhatControllersDidHoldsOnThePredictionInNginx(t *testing.T) {
+	nginx := nginxtest.Binary(t)
+	for _, controller := range controllerCases {
+		t.Run(controller, func(t *testing.T) {
+			eachCase(t, controller+"/*/contract.yaml", func(t *testing.T, file string) {
+				mustPass(t, filepath.Dir(file), "--against", "nginx", "--nginx", nginx)
+			})
+		})
+	}
+}
+
 // errorLines runs "ngxproof check", whose exit code must match the errors that it lists.
 func errorLines(t *testing.T, file string) (lines []int) {
 	t.Helper()

@@ -7,7 +7,6 @@ import (
 	"math"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/arg"
@@ -200,36 +199,23 @@ func addressRange(s string) (low, high netip.Addr, ok bool) {
 }
 
 func (b *builder) readSplit(l *Lookup, lines []*syntax.Directive) error {
-	var entries []term.Entry
-	var low uint64
-	shares := map[string]uint64{}
-	for _, line := range lines {
-		end := uint64(math.MaxUint32) + 1
-		if line.Name != "*" {
-			percent, err := strconv.ParseFloat(strings.TrimSuffix(line.Name, "%"), 64)
-			if err != nil {
-				return err
-			}
-			end = low + uint64(math.Round(percent*100))*math.MaxUint32/10000
-		}
-		if end > low {
-			entries = append(entries, term.Entry{Match: term.Range, Text: Hash(uint32(low)), High: Hash(uint32(end - 1)), Arm: l.arm(line, literalAt)})
-			l.Lines = append(l.Lines, line)
-		}
-		shares[argument(line, 0)] += end - low
-		low = end
+	split, err := arg.ParseSplit(lines)
+	if err != nil {
+		return err
 	}
-	shares[""] += math.MaxUint32 + 1 - low
+	var entries []term.Entry
+	for _, bucket := range split.Buckets {
+		entries = append(entries, term.Entry{Match: term.Range, Text: Hash(uint32(bucket.Low)), High: Hash(uint32(bucket.End - 1)), Arm: l.arm(bucket.Line, literalAt)})
+		l.Lines = append(l.Lines, bucket.Line)
+	}
+	shares := split.Shares
 	var texts []string
 	for _, value := range slices.Sorted(maps.Keys(shares)) {
 		if percent := math.Round(float64(shares[value])*10000/math.MaxUint32) / 100; percent > 0 {
 			texts = append(texts, fmt.Sprintf("%v%% %q", percent, b.Tree.BackendOf(value)))
 		}
-		if shares[value] > shares[l.Heaviest] {
-			l.Heaviest = value
-		}
 	}
-	l.Shares = strings.Join(texts, ", ")
+	l.Shares, l.Heaviest = strings.Join(texts, ", "), split.Heaviest
 	if l.Key != nil && slices.Equal(l.Key.Pieces, []arg.Piece{{Variable: "request_id"}}) {
 		entries = l.sortBuckets(entries, shares)
 	}

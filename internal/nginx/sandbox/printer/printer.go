@@ -159,8 +159,10 @@ func (out *Printout) directive(d *syntax.Directive, spec *catalog.Directive, in 
 		return one(withBlock(d, out.block(d.Block, catalog.LimitExcept)))
 	case "upstream":
 		return one(out.upstream(d))
-	case "map", "geo", "split_clients", "types", "charset_map":
+	case "map", "geo", "types", "charset_map":
 		return one(out.table(d))
+	case "split_clients":
+		return one(pinned(out.table(d)))
 	case "listen":
 		return out.listen(d)
 	case "return":
@@ -234,6 +236,15 @@ func (out *Printout) table(d *syntax.Directive) *syntax.Directive {
 		}
 	}
 	return withBlock(d, lines)
+}
+
+// pinned gives a random split only its heaviest value, which is the one that an outcome names.
+func pinned(d *syntax.Directive) *syntax.Directive {
+	split, err := arg.ParseSplit(d.Block)
+	if err != nil || !slices.Contains(arg.VariablesIn(d.Word(0)), "request_id") {
+		return d
+	}
+	return withBlock(d, one(line("*", split.Heaviest)))
 }
 
 // markReturn has a return that sends a text say so in the log.
