@@ -58,7 +58,7 @@ func (p Printer) Route(s *contract.Subject, req traffic.Request, trip *contract.
 	}
 	return p.print(value, func(out *page) {
 		out.request(0, req)
-		out.result(trip.Result)
+		out.result(brief(trip.Result, s.Proxy))
 		if trip.Next != nil {
 			out.gap()
 			out.put(strong, "Next, in "+value.NextWorkload).end()
@@ -70,6 +70,18 @@ func (p Printer) Route(s *contract.Subject, req traffic.Request, trip *contract.
 			out.assumptions(value.Controller.Assumptions, trip.Steps)
 		}
 	})
+}
+
+// brief drops the last steps if a controller takes them for every route. The outcome shows what they do.
+func brief(r *eval.Result, p *edge.Proxy) *eval.Result {
+	for i, step := range slices.Backward(r.Steps) {
+		if p != nil && step.Pos != p.Controller.Pos && r.Outcome.Backend != "" {
+			short := *r
+			short.Steps = r.Steps[:i+1]
+			return &short
+		}
+	}
+	return r
 }
 
 func (p *page) result(r *eval.Result) {
