@@ -117,7 +117,8 @@ func (c chart) installed(site *edge.Site, r *release) (*installation, []*kube.Ob
 	r.layers()
 	r.values = filled(r.values, false) // Values in a string were not fields when the objects were filled.
 	in := newInstallation(c.product, r.at, r.owner.Kind()+" "+edge.Key(r.owner))
-	in.owner, in.Namespace, in.Unseen, in.vague = r.owner, cmp.Or(r.namespace, "default"), r.unseen, len(r.unseen) > 0
+	in.owner, in.Namespace, in.Unseen = r.owner, cmp.Or(r.namespace, "default"), r.unseen
+	in.vague, in.valuesUnseen = r.vague, r.vague
 	i := &install{installation: in, release: r, site: site}
 	in.Version = cmp.Or(versionIn(i.value(c.image+".tag").String()), c.release(r.version.String()))
 	for _, pair := range c.flags {
@@ -167,7 +168,7 @@ func (i *install) makeClass(name, isDefault *kube.Node) {
 		annotations = mapping("annotations", isDefault.Pos, text(defaultClassKey, "true", isDefault.Pos))
 	}
 	if edge.Unfilled(name.Value) {
-		i.vague = true
+		i.installation.vague = true
 		return
 	}
 	i.made = append(i.made, newObject("networking.k8s.io/v1", "IngressClass", "", name,

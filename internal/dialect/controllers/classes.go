@@ -127,6 +127,10 @@ func (s *survey) bids() (all []bid) {
 		if !edge.IsRoute(o) || o.Group() == gateway.Group {
 			continue
 		}
+		if o.Kind() == "Ingress" && o.APIVersion() != "networking.k8s.io/v1" {
+			s.foreign(o, o.Nearest("apiVersion"), "Kubernetes no longer serves %s, which is not modelled", o.APIVersion())
+			continue
+		}
 		b := bid{Object: o, field: o.Get("spec", "ingressClassName")}
 		if b.isIngress() {
 			b.annotation = o.Get("metadata", "annotations", classAnnotation)

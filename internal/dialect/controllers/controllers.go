@@ -15,7 +15,6 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
-	"github.com/ngxproof/ngxproof/internal/dialect/ingressnginx"
 	"github.com/ngxproof/ngxproof/internal/dialect/nginxingress"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
@@ -67,11 +66,10 @@ type survey struct {
 func Build(site *edge.Site, opts Options) *edge.Edge {
 	s := newSurvey(site, opts)
 	s.shareIngresses()
-	for _, in := range s.installations {
-		switch in.Product {
-		case edge.IngressNginx:
-			s.add(in, ingressnginx.Translate(s.Site, in.Controller, in.routes, s.NginxVersion))
-		case edge.NginxIngress:
+	for _, in := range s.ingressControllers() {
+		if s.trustSnippets(in, in.routes); in.Product == edge.IngressNginx {
+			s.add(in, s.translateIngressNginx(in))
+		} else {
 			s.add(in, nginxingress.Translate(s.Site, in.Controller, in.routes, s.NginxVersion))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/dialect/edge/edgetest"
+	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
@@ -212,7 +213,24 @@ func TestAHostWithAPlaceholderIsServedUnderItsStandIn(t *testing.T) {
 	edgetest.Holds(t, p, `- {request: {url: "http://`+StandIn("a.${SECRET_DOMAIN}")+`/"}, expect: {backend: "shop/web:80"}}`)
 }
 
-func TestFill(t *testing.T) {
+func TestAnErrorOfNewReleasesAloneIsAWarningWhereNothingTellsTheRelease(t *testing.T) {
+	refused := ingress("a", "nginx", `nginx.ingress.kubernetes.io/upstream-vhost: "a b"`)
+	for choice, want := range map[string]finding.Severity{"": finding.Warning, "ingress-nginx@1.15.1": finding.Error} {
+		if faults := build(t, refused, choice).Proxies[0].Faults; len(faults) != 1 || faults[0].Severity != want {
+			t.Errorf("with %q: got %v, want one %s", choice, faults, want)
+		}
+	}
+}
+
+func TestEverySpellingOfAPlaceholderHasOneStandIn(t *testing.T) {
+	for _, host := range []string{"a.${MY_DOMAIN}", "a.$MY_DOMAIN", "a.$(MY_DOMAIN)", "a.${my_domain}", "a.${MY_DOMAIN/./-}"} {
+		if got := StandIn(host); got != "a.my-domain" {
+			t.Errorf("%s gives %s", host, got)
+		}
+	}
+}
+
+func TestOnlyHostsAndDefaultsAreFilledInOtherValues(t *testing.T) {
 	for value, want := range map[string]string{
 		"https://auth.${DOMAIN}/x":      "https://auth.domain/x",
 		"https://${AUTH_HOST}/x":        "https://auth-host/x",

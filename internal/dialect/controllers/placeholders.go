@@ -16,6 +16,9 @@ var placeholder = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(\$|\.|://)?\$\{(\w+)(?::?[=-]([^{}]*))?\}`)
 })
 
+// otherSpelling matches "$name", "$(name)" and "${name/a/b}". In a host name they can only be placeholders.
+var otherSpelling = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$(?:(\w+)|\((\w+)\)|\{(\w+)[/%#,^][^{}]*\})`) })
+
 // StandIn gives the name under which a host with placeholders is served: "app.${SECRET_DOMAIN}" is
 // "app.secret-domain". Flux or envsubst fills them on the way to the cluster, from values that are out of sight.
 func StandIn(host string) string { return fill(host, true) }
@@ -23,8 +26,10 @@ func StandIn(host string) string { return fill(host, true) }
 // fill gives placeholders their defaults, and those that are part of a host name a stand-in. Outside a host
 // field, only a name in capitals is a placeholder: the others are variables of nginx.
 func fill(value string, isHost bool) string {
-	if !strings.Contains(value, "${") {
+	if !strings.Contains(value, "$") {
 		return value
+	} else if isHost {
+		value = otherSpelling().ReplaceAllString(value, "$${$1$2$3}")
 	}
 	return placeholder().ReplaceAllStringFunc(value, func(found string) string {
 		parts := placeholder().FindStringSubmatch(found)
@@ -87,7 +92,7 @@ func fillObjects(objects []*kube.Object) ([]*kube.Object, map[*kube.Object]*kube
 
 // hasOpenHost reports whether a node has a host that starts with a placeholder.
 func hasOpenHost(n *kube.Node, isHost bool) bool {
-	return isHost && strings.HasPrefix(n.Value, "${") || slices.ContainsFunc(n.Children, func(child *kube.Node) bool {
+	return isHost && strings.HasPrefix(n.Value, "$") || slices.ContainsFunc(n.Children, func(child *kube.Node) bool {
 		return hasOpenHost(child, holdsHost(n, child, isHost))
 	})
 }

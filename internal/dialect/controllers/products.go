@@ -33,22 +33,29 @@ type product struct {
 	namespacesFlag, selectorFlag string
 	// prefixes start the names of its annotations.
 	prefixes []string
+	// snippets pairs the settings that allow snippets with their values, and snippetsHint names them for people.
+	snippets     [][2]string
+	snippetsHint string
 }
 
 var products = map[edge.Product]product{
 	edge.IngressNginx: {
 		newest: ingressnginx.Newest, controller: "k8s.io/ingress-nginx", controllerFlag: "controller-class",
 		classFlag: "ingress-class", configFlag: "configmap", namespacesFlag: "watch-namespace", selectorFlag: "watch-namespace-selector",
-		prefixes: []string{"nginx.ingress.kubernetes.io/"},
+		prefixes:     []string{"nginx.ingress.kubernetes.io/"},
+		snippets:     [][2]string{{"allow-snippet-annotations", "true"}, {"annotations-risk-level", "Critical"}},
+		snippetsHint: `allow-snippet-annotations: "true" and annotations-risk-level: Critical in its ConfigMap`,
 	},
 	edge.NginxIngress: {
 		newest: nginxingress.Newest, controller: "nginx.org/ingress-controller",
 		classFlag: "ingress-class", configFlag: "nginx-configmaps", namespacesFlag: "watch-namespace", selectorFlag: "watch-namespace-label",
 		prefixes: []string{"nginx.org/", "nginx.com/"},
+		snippets: [][2]string{{"enable-snippets", "true"}}, snippetsHint: "the flag -enable-snippets",
 	},
 	edge.GatewayFabric: {
 		newest: fabric.Newest, controller: "gateway.nginx.org/nginx-gateway-controller", controllerFlag: "gateway-ctlr-name",
 		classFlag: "gatewayclass", namespacesFlag: "watch-namespaces",
+		snippets: [][2]string{{"snippets", "true"}}, snippetsHint: "the flag --snippets",
 	},
 	edge.GatewayAPI: {newest: func() *semver.Version { return semver.New(1, 6, 0, "", "") }, classFlag: "gatewayclass"},
 }
@@ -78,6 +85,9 @@ type installation struct {
 	classes []*kube.Object
 	// vague says that some of its flags are out of sight, so it may take other classes than it seems to.
 	vague bool
+	// valuesUnseen says that its release has values that the source does not show.
+	valuesUnseen   bool
+	versionAssumed bool
 	// assumed says that the source does not even show its class, and classless that it is taken to be the default.
 	assumed, classless bool
 	// kindsOnly says that it is assumed for the sake of F5's own kinds, and takes no Ingress.
@@ -144,7 +154,7 @@ func (in *installation) settleVersion(choices []Choice) {
 		}
 	}
 	if in.Version == nil {
-		in.Version = products[in.Product].newest()
+		in.Version, in.versionAssumed = products[in.Product].newest(), true
 		if in.Product != edge.GatewayAPI {
 			in.Basis += "; the version is assumed"
 		}

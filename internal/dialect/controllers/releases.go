@@ -26,6 +26,8 @@ type release struct {
 	values *kube.Node
 	// unseen are the sources of values that the source does not show.
 	unseen []finding.Unknown
+	// vague says that those may hold any value.
+	vague bool
 }
 
 // Releases gives the charts that Flux, Argo CD or k3s install. The source does not show their objects.
@@ -84,7 +86,7 @@ func fluxRelease(objects *kube.Set, o *kube.Object) *release {
 		}
 		r.values = merged(r.values, spec.Get("values"))
 		if patches := spec.Get("postRenderers"); isSet(patches) {
-			r.miss(patches, "a post-renderer")
+			r.note(patches, "a post-renderer")
 		}
 	}
 	return r
@@ -99,7 +101,7 @@ func (r *release) layerFrom(objects *kube.Set, from *kube.Node) {
 	}
 	switch target := from.Get("targetPath").String(); {
 	case values == nil && target != "":
-		r.miss(from, "the value "+target)
+		r.note(from, "the value "+target)
 	case values == nil:
 		r.miss(from, "the "+kind+" "+name)
 	case target != "":
@@ -177,7 +179,13 @@ func (r *release) layerText(field *kube.Node) {
 	}
 }
 
+// miss notes values that cannot be read.
 func (r *release) miss(n *kube.Node, what string) {
+	r.vague = true
+	r.note(n, what)
+}
+
+func (r *release) note(n *kube.Node, what string) {
 	r.unseen = append(r.unseen, finding.Unknown{Reason: fmt.Sprintf("%s of %s changes nothing that requests see", what, r.owner.ID()), Pos: n.Pos})
 }
 

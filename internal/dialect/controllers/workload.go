@@ -104,9 +104,9 @@ func (in *installation) readFlags(line []*kube.Node, env *strings.Replacer) {
 	}
 }
 
-// resolveFlag sets a flag, unless its value is filled in later.
+// resolveFlag sets a flag, unless its value is filled in later. The name of a certificate will do as it is written.
 func (in *installation) resolveFlag(name string, value *kube.Node) {
-	if !strs.ContainsAny(value.Value, "$(", "${") {
+	if !strs.ContainsAny(value.Value, "$(", "${") || strs.HasAnySuffix(name, "-certificate", "-tls-secret") {
 		in.setFlag(name, value.Value, value.Pos)
 		return
 	}
