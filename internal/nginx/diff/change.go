@@ -85,7 +85,7 @@ func fieldsOf(a, b traffic.Outcome, opts Options) []string {
 	var fields []eval.Field
 	for _, side := range []map[eval.Field]string{x, y} {
 		for f := range side {
-			if x[f] != y[f] && opts.compares(f) {
+			if x[f] != y[f] && opts.Compares(f) {
 				fields = append(fields, f)
 			}
 		}

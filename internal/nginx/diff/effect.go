@@ -110,7 +110,7 @@ func (c *comparison) unequalFields(before, after *eval.Effect) []eval.Field {
 	var fields []eval.Field
 	for _, e := range []*eval.Effect{before, after} {
 		for f := range e.Fields {
-			if c.opts.compares(f) && !valueOf(before, f).Identical(valueOf(after, f)) {
+			if c.opts.Compares(f) && !valueOf(before, f).Identical(valueOf(after, f)) {
 				fields = append(fields, f)
 			}
 		}

@@ -23,7 +23,8 @@ type Options struct {
 	Attribute func(req traffic.Request, runs [2]*eval.Result, lines []Cause) []Cause
 }
 
-func (o Options) compares(f eval.Field) bool {
+// Compares reports whether a difference in a field counts.
+func (o Options) Compares(f eval.Field) bool {
 	return (!o.OnlyRouting || f.Routes()) && (o.Open == nil || !o.Open(f))
 }
 
