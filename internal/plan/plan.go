@@ -176,6 +176,7 @@ func compareTraffic(ctx context.Context, pairs []*pair, opts Options) error {
 	for _, p := range pairs {
 		if !opts.OnlyRouting {
 			p.doubtServed()
+			p.doubtUnspecified()
 		}
 	}
 	compared := distinct(pairs)

@@ -7,6 +7,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/delta"
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/nginx/diff"
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
@@ -59,7 +60,37 @@ func (p *pair) diffOptions(opts Options) diff.Options {
 	if p.cluster != nil {
 		o.Hosts, o.Unrelated, o.Attribute = p.handover.Hosts, p.unrelated(), p.cluster.edits.attribute
 	}
+	if standard := p.unspecified(); standard != nil {
+		var open []func(field string) bool
+		for _, proxy := range standard {
+			open = append(open, proxy.Unspecified())
+		}
+		o.Open = func(f eval.Field) bool {
+			return slices.ContainsFunc(open, func(has func(string) bool) bool { return has(f.String()) })
+		}
+	}
 	return o
+}
+
+// unspecified gives the proxies of which only the specification is known, if the implementation changes.
+func (p *pair) unspecified() (standard []*edge.Proxy) {
+	was, is := p.handover.Proxies[before], p.handover.Proxies[after]
+	if was == nil || is == nil || was.Controller.Name == is.Controller.Name && was.Controller.Basis == is.Controller.Basis {
+		return nil
+	}
+	for _, proxy := range []*edge.Proxy{is, was} {
+		if proxy.Controller.Product == edge.GatewayAPI {
+			standard = append(standard, proxy)
+		}
+	}
+	return standard
+}
+
+// doubtUnspecified says once what is not compared of such a proxy.
+func (p *pair) doubtUnspecified() {
+	if standard := p.unspecified(); standard != nil {
+		p.doubt(standard[0].Controller.Pos, "the Gateway API leaves forwarding headers, timeouts, buffers and TLS settings to the implementation, so those of %s are not compared", standard[0].Name)
+	}
 }
 
 // ownerOf gives the target to name for a proxy as a whole: the first with an edit, or else the first of its cluster.
