@@ -14,6 +14,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/diff"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/project"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -122,7 +123,9 @@ func holdToSingleRequests(t *testing.T, projects [2]*project.Project, opts Optio
 		}
 		for _, u := range p.result.Unknown {
 			t.Logf("unknown: %s: %s", u.Requests, u.Unknown)
-			unknown++
+			if strs.ContainsAny(u.Reason, "too many", "neither prove") { // A dialect's mark is met by single requests too.
+				unknown++
+			}
 		}
 	}
 	proxies := [2]*edge.Proxy{clusters[0].edges[before].Proxies[0], clusters[0].edges[after].Proxies[0]}
@@ -138,7 +141,7 @@ func holdToSingleRequests(t *testing.T, projects [2]*project.Project, opts Optio
 			t.Fatalf("%s differs in %v, and is counted in %+v", text, fields, change)
 		}
 	}
-	t.Logf("%d requests differ, in %d classes; %d are unknown", differing, len(listed), unknown)
+	t.Logf("%d requests differ, in %d classes; %d were given up", differing, len(listed), unknown)
 }
 
 // differences gives the compared fields in which two proxies differ on a request, and reports whether both decide it.
