@@ -9,21 +9,24 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/kube/diff"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/source"
 )
 
 // A coverage says which changes to objects the comparison of the proxies answers for.
 type coverage struct {
 	// objects holds those of either side that are modelled in every cluster that knows of them.
 	objects map[*kube.Object]bool
-	// settings holds the keys and flags of controllers that the dialects read, and backends the Services,
-	// by "namespace/name", that the proxies of each side send requests to.
+	// settings holds the keys of the controllers' ConfigMaps, and flags the places of their flags on each side.
 	settings map[*kube.Node]bool
+	flags    [2]map[source.Pos]edge.Product
+	// backends holds the Services, by "namespace/name", that the proxies of each side send requests to.
 	backends [2]map[string]bool
 	moved    map[*diff.Change]*diff.Change
 }
 
 func newCoverage(clusters []*clusterPair) coverage {
 	c := coverage{objects: map[*kube.Object]bool{}, settings: map[*kube.Node]bool{}, backends: [2]map[string]bool{{}, {}}, moved: map[*diff.Change]*diff.Change{}}
+	c.flags = [2]map[source.Pos]edge.Product{{}, {}}
 	for _, cluster := range clusters {
 		maps.Copy(c.moved, cluster.edits.moved)
 		for side, e := range cluster.edges {
@@ -37,6 +40,11 @@ func newCoverage(clusters []*clusterPair) coverage {
 				}
 				for _, key := range p.Controller.Config {
 					c.settings[key] = cluster.compared
+				}
+				for _, flag := range p.Controller.Flags {
+					if cluster.compared {
+						c.flags[side][flag.Pos] = p.Controller.Product
+					}
 				}
 			}
 		}
@@ -56,6 +64,39 @@ func (c coverage) isSetting(f diff.Field) bool {
 		return n == nil || c.settings[n] || len(n.Children) > 0 && !slices.ContainsFunc(n.Children, func(n *kube.Node) bool { return !read(n) })
 	}
 	return len(c.settings) > 0 && read(f.Before) && read(f.After)
+}
+
+// modelledFlags are those whose whole effect on requests is in the predicted config, or that have none.
+var modelledFlags = map[edge.Product][]string{
+	edge.IngressNginx: {
+		"deep-inspect", "default-backend-service", "default-ssl-certificate", "disable-catch-all", "disable-svc-external-name",
+		"enable-annotation-validation", "watch-ingress-without-class", "v", "enable-metrics", "election-id",
+	},
+	edge.NginxIngress: {
+		"default-server-tls-secret", "wildcard-tls-secret", "enable-snippets", "health-status", "health-status-uri",
+		"log-level", "log-format", "enable-prometheus-metrics",
+	},
+	edge.GatewayFabric: {"snippets", "snippets-filters"},
+}
+
+// onlyFlags reports whether a field of a pod is the arguments of a modelled controller, and they differ in
+// nothing but modelled flags.
+func (c coverage) onlyFlags(pods [2]*kube.Pod, inner diff.Path) bool {
+	var rest [2][]string
+	for side, pod := range pods {
+		known := false
+		for _, word := range pod.Spec.Get("containers").Find("name", inner.Next("containers")).Get("args").Items() {
+			name, _, _ := strings.Cut(strings.TrimLeft(word.Value, "-"), "=")
+			product, isRead := c.flags[side][word.Pos]
+			if known = known || isRead; !slices.Contains(modelledFlags[product], name) {
+				rest[side] = append(rest[side], word.Value)
+			}
+		}
+		if !known {
+			return false
+		}
+	}
+	return inner.In("spec.containers.args") && slices.Equal(rest[before], rest[after])
 }
 
 // onlyBackend reports whether a Service that comes or goes matters to no requests but those of modelled routes.

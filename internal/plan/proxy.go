@@ -2,10 +2,12 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/delta"
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
+	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/diff"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/source"
@@ -32,10 +34,21 @@ func (c *clusterPair) newPair(h delta.Handover, replay []traffic.Request) *pair 
 	} else {
 		bothSides(func(side int) { p.instances[side] = delta.Narrow(p.instances[side], h.Hosts.HasName) })
 	}
-	if from, to := was.Controller, is.Controller; !p.unrelated() && !from.Version.Equal(to.Version) {
-		p.doubt(to.Pos, "%s goes from %s to %s, and only some of what differs between releases is modelled", to.Product, from.Version, to.Version)
+	if !p.unrelated() {
+		p.doubtController(was.Controller, is.Controller)
 	}
 	return p
+}
+
+// doubtController reports the changes to a controller that reach past its predicted config.
+func (p *pair) doubtController(from, to *edge.Controller) {
+	if !from.Version.Equal(to.Version) {
+		p.doubt(to.Pos, "%s goes from %s to %s, and only some of what differs between releases is modelled", to.Product, from.Version, to.Version)
+	}
+	same := maps.EqualFunc(from.Config, to.Config, kube.Equal) && maps.EqualFunc(from.Flags, to.Flags, kube.Equal)
+	if unseen := p.cluster.edges[after].Site.Unseen; from.Name == to.Name && !same && len(unseen) > 0 {
+		p.doubt(unseen[0].Pos, "the settings of %s change, and %s may have routes that the source does not show", to.Name, unseen[0].Name)
+	}
 }
 
 // crossedHosts holds the hosts that some request asks for after a handshake with another.

@@ -59,7 +59,7 @@ func (s *sifter) podField(c *diff.Change, pod *kube.Pod, f diff.Field) string {
 		return "with no replica nothing answers"
 	case pod.Owner.Kind() == "Rollout" && f.Path.In("spec.strategy"):
 		return "how a Rollout splits traffic is not modelled"
-	case !inPod:
+	case !inPod || s.onlyFlags([2]*kube.Pod{old, pod}, inner):
 	case inner.In("metadata") && steers(inner.Last()):
 		return "what a mesh or a network does to requests is not modelled"
 	case inner.In("metadata.labels"):
