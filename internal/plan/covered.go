@@ -10,6 +10,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube/diff"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // A coverage says which changes to objects the comparison of the proxies answers for.
@@ -22,6 +23,8 @@ type coverage struct {
 	// backends holds the Services, by "namespace/name", that the proxies of each side send requests to.
 	backends [2]map[string]bool
 	moved    map[*diff.Change]*diff.Change
+	// unseen says that some cluster had routes that are not compared.
+	unseen bool
 }
 
 func newCoverage(clusters []*clusterPair) coverage {
@@ -29,6 +32,7 @@ func newCoverage(clusters []*clusterPair) coverage {
 	c.flags = [2]map[source.Pos]edge.Product{{}, {}}
 	for _, cluster := range clusters {
 		maps.Copy(c.moved, cluster.edits.moved)
+		c.unseen = c.unseen || len(cluster.edges[before].Site.Unseen)+len(cluster.edges[before].Foreign) > 0
 		for side, e := range cluster.edges {
 			for o, covered := range cluster.covered(side) {
 				elsewhere, known := c.objects[o]
@@ -97,6 +101,26 @@ func (c coverage) onlyFlags(pods [2]*kube.Pod, inner diff.Path) bool {
 		}
 	}
 	return inner.In("spec.containers.args") && slices.Equal(rest[before], rest[after])
+}
+
+// isModelledController reports whether a workload that comes or goes is the controller of some proxies. One that
+// goes must have served nothing else: no port of its own, and no route that is out of sight.
+func (c coverage) isModelledController(change *diff.Change, pod *kube.Pod) (modelled bool) {
+	side := after
+	if change.After == nil {
+		side = before
+	}
+	var words []*kube.Node
+	for _, container := range pod.Containers() {
+		words = append(words, container.Get("args").Items()...)
+	}
+	for _, word := range words {
+		if side == before && (c.unseen || strs.ContainsAny(word.Value, "-services-configmap", "global-configuration")) {
+			return false
+		}
+		modelled = modelled || c.flags[side][word.Pos] != ""
+	}
+	return modelled
 }
 
 // onlyBackend reports whether a Service that comes or goes matters to no requests but those of modelled routes.

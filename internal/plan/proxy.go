@@ -72,6 +72,7 @@ func (p *pair) diffOptions(opts Options) diff.Options {
 	o := diff.Options{OnlyRouting: opts.OnlyRouting}
 	if p.cluster != nil {
 		o.Hosts, o.Unrelated, o.Attribute = p.handover.Hosts, p.unrelated(), p.cluster.edits.attribute
+		o.Untrusted = new(edge.Draft).SecretFile("", "placeholder", nil)
 	}
 	if standard := p.unspecified(); standard != nil {
 		var open []func(field string) bool

@@ -15,6 +15,9 @@ func (s *sifter) siftWorkload(c *diff.Change, pod *kube.Pod) finding.Unknown {
 	switch partner := s.partners[pod.Owner]; {
 	case len(c.Fields) > 0:
 	case partner == nil || partner.Pod != nil && (partner.Pod.Owner.Kind() == "Pod") != (pod.Owner.Kind() == "Pod"):
+		if s.isModelledController(c, pod) {
+			break
+		}
 		return unknownOf(c, nil, s.arrival(pod))
 	case partner.Pod != nil && c.Action == diff.Create: // It was renamed, and is judged as if it was edited.
 		c = cmp.Or(diff.Between(partner.Pod.Owner, pod.Owner), c)

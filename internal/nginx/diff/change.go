@@ -47,7 +47,10 @@ func (r *Result) evaluate(req traffic.Request) *Change {
 	if err != nil || slices.ContainsFunc(slices.Concat(before.Effect.Doubts, after.Effect.Doubts), hidesOutcome) {
 		return nil
 	}
-	fields := fieldsOf(visible(before), visible(after), r.opts)
+	fields := slices.DeleteFunc(fieldsOf(visible(before), visible(after), r.opts), func(name string) bool {
+		f := eval.ParseField(name)
+		return r.spellsDefault(f, before.Effect.Fields[f], after.Effect.Fields[f])
+	})
 	if len(fields) == 0 {
 		return nil
 	}
@@ -55,6 +58,9 @@ func (r *Result) evaluate(req traffic.Request) *Change {
 	c.course = courseOf(before.Effect, after.Effect)
 	c.kind, c.Summary = summarise(before, after, fields)
 	c.rarity, c.Odd = rarity(req, before, after)
+	if file := r.opts.Untrusted; file != "" && slices.Contains([]string{c.Before.Settings["ssl_certificate"], c.After.Settings["ssl_certificate"]}, file) {
+		c.rarity += 2
+	}
 	runs := [2]*eval.Result{before, after}
 	if r.opts.Unrelated {
 		r.setTopic(c, runs)
@@ -199,6 +205,9 @@ func (c *Change) describe() {
 	var conditions []string
 	if c.topic != nil && c.topic.byCase {
 		conditions = append(conditions, "in another case")
+	}
+	if c.topic != nil && strings.Contains(req.URL, "%") {
+		conditions = append(conditions, "with some escapes")
 	}
 	if req.Method != "" && req.BodySize == 0 {
 		conditions = append(conditions, "some methods")

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/explore"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
@@ -57,7 +58,12 @@ func sameLocations(a, b *eval.Effect) bool {
 func (c *comparison) compareFields(p *pair, class *explore.Class, before, after *eval.Effect) (changed bool) {
 	course, proved := courseOf(before, after), true
 	var shown []string // the fields that an ordinary witness of this very class differs in
-	for _, f := range c.unequalFields(before, after) {
+	unequal := c.unequalFields(before, after)
+	if c.opts.Unrelated && len(unequal) > 0 && unequal[0].Group > eval.BackendName {
+		shown = c.showPlainest(p, class)
+		changed, proved = shown != nil, shown == nil
+	}
+	for _, f := range unequal {
 		if slices.Contains(shown, f.String()) {
 			continue
 		}
@@ -70,8 +76,10 @@ func (c *comparison) compareFields(p *pair, class *explore.Class, before, after 
 				return true
 			}
 			proved = false
-			s, where := s, place{p.host.text, part.Paths(), before.Fields[eval.BackendName.Field()].Key()}
-			if c.opts.Unrelated && f.Group <= eval.BackendName && part.InUpperCase() {
+			s, where := s, place{host: p.host.text, paths: part.Paths()}
+			if !c.opts.Unrelated {
+				where.backend = before.Fields[eval.BackendName.Field()].Key()
+			} else if f.Group <= eval.BackendName && part.InUpperCase() {
 				s = c.suspect(course, f, b, term.Concat(a, term.Text("in upper case")), after, before)
 			}
 			c.pursue(p, s, part, where)
@@ -92,6 +100,19 @@ func (c *comparison) compareFields(p *pair, class *explore.Class, before, after 
 	return changed
 }
 
+// showPlainest records what differs on the plainest member of a class, and gives those fields. Between unrelated
+// configs most do, and would otherwise be put down to a witness that was chosen for another.
+func (c *comparison) showPlainest(p *pair, class *explore.Class) (fields []string) {
+	class.Witness(false, func(req traffic.Request, isMember bool) bool {
+		if change := c.evaluate(req); change != nil && isMember && change.kind >= otherHeaders {
+			fields = change.Fields
+			c.record(change).where.add(place{host: p.host.text, paths: class.Paths()})
+		}
+		return true
+	})
+	return fields
+}
+
 // courseOf identifies the blocks that two runs went through, however often they looped.
 func courseOf(before, after *eval.Effect) string {
 	var b strings.Builder
@@ -110,13 +131,27 @@ func (c *comparison) unequalFields(before, after *eval.Effect) []eval.Field {
 	var fields []eval.Field
 	for _, e := range []*eval.Effect{before, after} {
 		for f := range e.Fields {
-			if c.opts.Compares(f) && !valueOf(before, f).Identical(valueOf(after, f)) {
+			b, a := valueOf(before, f), valueOf(after, f)
+			if c.opts.Compares(f) && !b.Identical(a) && !c.spellsDefault(f, b, a) {
 				fields = append(fields, f)
 			}
 		}
 	}
 	slices.SortFunc(fields, eval.Field.Compare)
 	return slices.Compact(fields)
+}
+
+// spellsDefault reports whether one side has a setting at what is the default of the other's version of nginx.
+func (r *Result) spellsDefault(f eval.Field, before, after term.Value) bool {
+	if f.Group != eval.Setting || r.before.Version == r.after.Version || before.IsEmpty() == after.IsEmpty() {
+		return false
+	}
+	spelt, version := before, r.after.Version
+	if before.IsEmpty() {
+		spelt, version = after, r.before.Version
+	}
+	spec, known := catalog.Lookup(f.Name, catalog.HTTP)
+	return known && spec.Default(version) != nil && spelt.Identical(term.Text(spec.Canonical(spec.Default(version))))
 }
 
 // valueOf gives a field as far as it can be seen: which file was not found cannot.

@@ -18,6 +18,8 @@ type Options struct {
 	// Unrelated says that neither config is an edit of the other, so that every line differs. Changes then
 	// go by what differs, and their causes are the locations that the two configs choose.
 	Unrelated bool
+	// Untrusted is the file of a certificate that no client accepts. A witness does without it if it can.
+	Untrusted string
 	// Attribute, if set, is given the lines that differ on a request's way, and gives those to name instead.
 	// A generated config has more of them than its source.
 	Attribute func(req traffic.Request, runs [2]*eval.Result, lines []Cause) []Cause

@@ -3,8 +3,10 @@ package diff
 import (
 	"cmp"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/explore"
@@ -230,6 +232,14 @@ type label struct {
 	rank int
 }
 
+// regexLabel words a regex that takes a host: as a wildcard if it ends in all but the host's first label.
+func regexLabel(regex, host string) string {
+	if i := strings.Index(host, "."); i >= 0 && strings.HasSuffix(regex, "+)"+regexp.QuoteMeta(host[i:])+"$") {
+		return "*" + host[i:]
+	}
+	return "~" + regex
+}
+
 func hostLabel(class *explore.Class, s socket, before, after choice) label {
 	l := label{"other hosts", 2}
 	host := class.Sample(explore.Host)
@@ -238,8 +248,9 @@ func hostLabel(class *explore.Class, s socket, before, after choice) label {
 		listener *model.Listener
 	}{{before, s.before}, {after, s.after}} {
 		switch {
+		case side.regex == anyName:
 		case side.regex != "":
-			l = label{"~" + side.regex, l.rank - 1}
+			l = label{regexLabel(side.regex, host), l.rank - 1}
 		case side.named && host != "_":
 			l = label{host, l.rank - 1}
 			if i, _ := side.listener.Names.Find(host); i >= 0 {

@@ -85,7 +85,7 @@ func (c *comparison) pursue(p *pair, s *suspect, class *explore.Class, where pla
 func (c *comparison) search(s *suspect, class *explore.Class, thorough bool) (found *Change) {
 	class.Witness(thorough, func(req traffic.Request, isMember bool) bool {
 		if change := c.evaluate(req); change != nil && (isMember || slices.Contains(change.Fields, s.field) && change.course+s.field == s.course) {
-			found = change
+			found = c.capitalised(change)
 		}
 		return found != nil
 	})

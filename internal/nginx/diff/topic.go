@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/traffic"
@@ -54,7 +55,10 @@ func (r *Result) setTopic(c *Change, runs [2]*eval.Result) {
 			answers[side] = t.gate(side, run)
 		}
 	}
-	first := slices.IndexFunc(runs[:], endsEarly)
+	first := endsFirst(c.Before.Status, c.After.Status)
+	if c.Before.Backend == "" && c.After.Backend == "" && !names(r.before, c.Witness) && !names(r.after, c.Witness) {
+		c.rarity, c.Odd = c.rarity+oddRarity, oddHost
+	}
 	switch {
 	case c.kind >= otherHeaders:
 		t.key = "marks "
@@ -63,7 +67,7 @@ func (r *Result) setTopic(c *Change, runs [2]*eval.Result) {
 			t.key += t.marks[len(t.marks)-1].key
 		}
 		t.gates = nil
-	case first >= 0 && runs[0].Outcome.Status != runs[1].Outcome.Status:
+	case first >= 0:
 		t.key = fmt.Sprint(first, answers[first])
 	case gated:
 		t.key = fmt.Sprint(c.kind, answers)
@@ -75,9 +79,29 @@ func (r *Result) setTopic(c *Change, runs [2]*eval.Result) {
 	c.Causes = t.causes()
 }
 
-// endsEarly reports whether a request is turned away before it matters what the other config does with it.
-func endsEarly(run *eval.Result) bool {
-	return slices.Contains([]int{traffic.NoAnswer, http.StatusRequestEntityTooLarge, http.StatusMisdirectedRequest}, run.Outcome.Status)
+// endsFirst gives the side that turns a request away before it matters what the other does with it, or -1.
+func endsFirst(statuses ...int) int {
+	for _, early := range []int{traffic.NoAnswer, http.StatusMisdirectedRequest, http.StatusRequestEntityTooLarge} {
+		if side := slices.Index(statuses, early); side >= 0 && statuses[0] != statuses[1] {
+			return side
+		}
+	}
+	return -1
+}
+
+// oddHost is the oddity of what two proxies answer, each in its own way, when they are not meant to be asked.
+const oddHost = "only for hosts that no route serves"
+
+// anyName is the regex of a server that takes every name.
+const anyName = "^"
+
+// names reports whether a config has a server, on any port, with a name for the host of a request.
+func names(m *model.Config, req traffic.Request) bool {
+	host := HostOf(req)
+	return slices.ContainsFunc(m.Listeners, func(l *model.Listener) bool {
+		i, _ := l.Regexes.Find(host)
+		return host != "_" && l.Names.Has(host) || i >= 0 && l.ByRegex[i].String() != anyName
+	})
 }
 
 // routeOf gives the place of the location that a request arrives at, or else of its server.
@@ -147,6 +171,21 @@ func (r *Result) hingesOnCase(req traffic.Request, routes [2]source.Pos) bool {
 	return err == nil && routes != [2]source.Pos{routeOf(before), routeOf(after)}
 }
 
+// capitalised gives a change that hinges on case with the first segment of its witness in capitals, if that shows it too.
+func (r *Result) capitalised(c *Change) *Change {
+	parts := strings.SplitN(c.Witness.URL, "/", 5) // The scheme, nothing, the host, the segment and the rest.
+	if c.topic == nil || !c.topic.byCase || len(parts) < 4 {
+		return c
+	}
+	req := c.Witness
+	parts[3] = strings.ToUpper(parts[3])
+	req.URL = strings.Join(parts, "/")
+	if other := r.evaluate(req); other != nil && other.key() == c.key() {
+		return other
+	}
+	return c
+}
+
 func (t *topic) absorb(other *topic) {
 	for _, route := range other.routes {
 		if !slices.Contains(t.routes, route) {
@@ -175,19 +214,36 @@ func (t *topic) causes() (causes []Cause) {
 }
 
 // oddKey is shared by the changes that only the same odd requests see.
-func (c *Change) oddKey() string { return fmt.Sprint(min(c.kind, otherHeaders), c.Odd) }
+func (c *Change) oddKey() string {
+	if c.Odd == oddHost && c.kind < otherHeaders {
+		return c.Odd
+	}
+	return fmt.Sprint(min(c.kind, otherHeaders), c.Odd)
+}
 
 // foldTopics leaves one change for each topic, each set of marks that the same routes have, and each oddity.
 func (r *Result) foldTopics() {
 	slices.SortStableFunc(r.Changes, func(a, b *Change) int { return cmp.Compare(a.rarity, b.rarity) })
 	var kept, marked []*Change
+	plain := map[string]bool{}
 	for _, c := range r.Changes {
+		for _, m := range c.topic.marks {
+			plain[m.key] = plain[m.key] || c.Odd == ""
+		}
+	}
+	for _, c := range r.Changes {
+		c.topic.marks = slices.DeleteFunc(c.topic.marks, func(m mark) bool { return c.Odd != "" && plain[m.key] })
 		switch into := r.byKey[c.oddKey()]; {
+		case c.kind >= otherHeaders && len(c.topic.marks) == 0: // Plain requests show all that it does.
+			delete(r.byKey, c.key())
 		case c.Odd != "" && into != nil:
 			r.byKey[c.key()] = into
 			into.merge(c)
 		case c.Odd != "":
 			r.byKey[c.oddKey()], kept = c, append(kept, c)
+			c.Fields = slices.DeleteFunc(c.Fields, func(field string) bool {
+				return c.topic.marks != nil && !slices.ContainsFunc(c.topic.marks, func(m mark) bool { return m.field == field })
+			})
 		case c.topic.marks != nil:
 			delete(r.byKey, c.key())
 			marked = append(marked, c)
@@ -204,7 +260,7 @@ func (r *Result) foldTopics() {
 func (c *Change) merge(other *Change) {
 	c.topic.absorb(other.topic)
 	for _, p := range other.where {
-		c.where.add(place{host: p.host, paths: p.paths})
+		c.where.add(p)
 	}
 }
 

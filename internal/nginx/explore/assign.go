@@ -172,8 +172,11 @@ func (c *Class) hostHeaders() strset.Set {
 }
 
 func (c *Class) pickHostHeader() (string, bool) {
-	if host, ok := c.pick(term.Host.Dim()); ok && c.boundOf(hostHeader.Atom()).set.Has(host+c.portSuffix()) {
-		return host + c.portSuffix(), true
+	if host, ok := c.pick(term.Host.Dim()); ok {
+		spellings := []string{host + c.portSuffix(), host + ":" + strconv.Itoa(int(c.scenario.Socket.Port)), strings.ToUpper(host) + c.portSuffix()}
+		if i := slices.IndexFunc(spellings, c.boundOf(hostHeader.Atom()).set.Has); i >= 0 {
+			return spellings[i], true
+		}
 	}
 	return c.pickName(c.hostHeaders(), c.portSuffix())
 }

@@ -201,9 +201,9 @@ func readRedirects(b *builder, s *Scope, directives []*syntax.Directive) error {
 }
 
 // defaultRedirect adds the rule that nginx makes when none is in force. Inner blocks inherit it, even
-// those with a proxy_pass of their own.
+// those with a proxy_pass of their own. No backend redirects to an upstream whose name a dialect made up.
 func (b *builder) defaultRedirect(s *Scope) {
-	if pass := s.Passes[Proxy]; pass != nil && pass.Fixed != nil && s.Redirects == nil && !s.RedirectsOff {
+	if pass := s.Passes[Proxy]; pass != nil && pass.Fixed != nil && s.Redirects == nil && !s.RedirectsOff && b.Tree.Backends[pass.Fixed.Authority] == "" {
 		s.Redirects = []Redirect{defaultRule(pass)}
 	}
 }
