@@ -63,7 +63,7 @@ spec:
         - path: {type: PathPrefix, value: /}
       filters:
         - type: ExtensionRef
-          extensionRef: {group: gateway.nginx.org, kind: SnippetsFilter, name: drop-final-slash}
+          extensionRef: {group: gateway.nginx.org, kind: SnippetsFilter, name: redirect-as-before}
         - type: RequestRedirect
           requestRedirect: {scheme: https, statusCode: 308}
 ---
@@ -81,6 +81,6 @@ spec:
         - path: {type: RegularExpression, value: "/(?i)upload"}
       filters:
         - type: ExtensionRef
-          extensionRef: {group: gateway.nginx.org, kind: SnippetsFilter, name: drop-final-slash}
+          extensionRef: {group: gateway.nginx.org, kind: SnippetsFilter, name: redirect-as-before}
         - type: RequestRedirect
           requestRedirect: {scheme: https, statusCode: 308}

@@ -10,16 +10,25 @@ spec:
       value: |
         rewrite "(?i)/api(/|$)(.*)" /$2 break;
 ---
-# ingress-nginx drops a final slash when it redirects to HTTPS, which no filter can do.
+# RequestRedirect gives the 308. But ingress-nginx also drops a final slash and keeps the host as it was spelt,
+# which no filter can do.
 apiVersion: gateway.nginx.org/v1alpha1
 kind: SnippetsFilter
 metadata:
-  name: drop-final-slash
+  name: redirect-as-before
   namespace: shop
 spec:
   snippets:
+    - context: http
+      value: |
+        map $http_host $host_as_spelt {
+          default $http_host;
+          ~^([^:]*): $1;
+        }
+        map $request_uri $without_final_slash {
+          default $request_uri;
+          ~^(.*)/$ $1;
+        }
     - context: http.server.location
       value: |
-        if ($request_uri ~ "^(.*)/$") {
-          return 308 https://$host$1;
-        }
+        return 308 https://$host_as_spelt$without_final_slash;
