@@ -73,7 +73,7 @@ func TestUndecidedRoutesAreCountedAndMakeTheirTargetPartial(t *testing.T) {
 
 func TestRulesReportOnlyTheLinesOfASnippet(t *testing.T) {
 	r := checkFiles(t, nginxtest.Files{
-		"a/shop.yaml":  ingress("shop", "nginx", "server-snippet: |\n      location /img {\n        alias /srv/img/;\n      }"),
+		"a/shop.yaml":  ingress("shop", "nginx", "server-snippet: |\n      location /old {\n        return 301 https://new.example$uri;\n      }"),
 		"b/plain.yaml": ingress("plain", "nginx", ""),
 	}, Options{})
 	var got []string
@@ -82,7 +82,7 @@ func TestRulesReportOnlyTheLinesOfASnippet(t *testing.T) {
 			got = append(got, fmt.Sprint(f.Rule, " ", f.Pos, " ", f.Target, " ", f.Object))
 		}
 	}
-	if want := "alias-traversal a/shop.yaml:7 a Ingress/shop"; strings.Join(got, "\n") != want {
+	if want := "response-splitting a/shop.yaml:8 a Ingress/shop"; strings.Join(got, "\n") != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

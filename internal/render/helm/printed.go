@@ -13,6 +13,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/render/helm/trace"
 	"github.com/ngxproof/ngxproof/internal/render/helm/values"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // A landing is a line of output, with the field that it ends up in.
@@ -69,10 +70,11 @@ func (e *execution) judgeLanding(l landing) {
 	}
 }
 
-// noteFill keeps a value that overrides the chart's own, or names an image. Of any other default it is
-// as likely that the template prints the wrong one.
+// noteFill keeps a value that overrides the chart's own, names an image, or says how a route behaves.
+// Of any other default, such as the name or the port of a backend, it is as likely that the template prints the wrong one.
 func (l landing) noteFill(v *values.Value) {
-	chosen := v.Layer.Kind != values.Defaults || l.field.Key == "image"
+	chosen := v.Layer.Kind != values.Defaults || l.field.Key == "image" ||
+		strs.HasAnySuffix(l.object.Kind(), "Ingress", "Route", "VirtualServer", "Gateway") && !slices.Contains([]string{"name", "service", "number", "port"}, l.field.Key)
 	if chosen && v.At().File != "" && len(v.Children) == 0 && !l.FromValue() && !l.object.IsSecret() {
 		l.object.Fills = append(l.object.Fills, kube.Fill{Text: v.Printed(), At: l.At, From: v.At()})
 	}

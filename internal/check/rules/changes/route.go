@@ -185,7 +185,11 @@ Have the owners of both routes review it.`,
 			}
 			if lost != nil {
 				fields := slices.Concat(having(c, "host", "hostnames", "path"), c.Under("spec"), c.Fields)
-				p.Report(fields[0].At, "%s no longer takes %s, and no other route does", c.After.ID(), delta.List(slices.Compact(lost))).In(c.After)
+				at := fields[0].At
+				if i := slices.IndexFunc(delta.HostFields(c.After), func(n *kube.Node) bool { return !slices.Contains(delta.Hosts(c.Before), n.Value) }); i >= 0 {
+					at = delta.HostFields(c.After)[i].Pos
+				}
+				p.Report(at, "%s no longer takes %s, and no other route does", c.After.ID(), delta.List(slices.Compact(lost))).In(c.After)
 			}
 			p.flagMatchType(c)
 			if fields := conditionsOf(c); len(fields) > 0 && lost == nil {

@@ -82,6 +82,9 @@ func (s *scene) checkServicePort(by *kube.Object, wanted *kube.Node, services []
 		}
 	}
 	if all := ports.Items(); len(all) == 1 {
+		if all[0].Get("name") == nil && wanted.Is(kube.Int) && s.isServedBy(edge.NginxIngress, by) {
+			lenient, harm = true, "F5's controller takes a port with no name for any number, but with another controller "+harm
+		}
 		at = s.blame(at, all[0].Nearest(portKey(wanted)))
 	}
 	r := s.Report(at, "%s names the port %s of %s, which has %s: %s", title(by), wanted.Value, title(service), listPorts(ports.Items()), harm).In(by).Fix("%s", fix)
@@ -144,9 +147,14 @@ func backendsOf(set *kube.Set) (all []backend) {
 			}
 		case group == "k8s.nginx.org":
 			for _, upstream := range o.Get("spec", "upstreams").Items() {
-				if name := upstream.Get("service"); !strings.Contains(name.String(), "/") {
-					add("", name, upstream.Get("port"))
+				name := upstream.Get("service")
+				namespace, bare, qualified := strings.Cut(name.String(), "/")
+				if !qualified {
+					namespace = ""
+				} else {
+					name = &kube.Node{Type: kube.String, Value: bare, Pos: name.Pos}
 				}
+				add(namespace, name, upstream.Get("port"))
 			}
 		}
 	}

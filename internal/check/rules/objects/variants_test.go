@@ -66,6 +66,8 @@ func TestMissingService(t *testing.T) {
 	})
 	hold(t, missingServicePort, []variant{
 		{"the name is that of the pod's port", webService + edit(webIngress, "number: 80", "name: http") + "  ingressClassName: traefik\n", "error ingress.yaml:6 write 80"},
+		{"F5 takes a port with no name", webService + "-- server.yaml --\napiVersion: k8s.nginx.org/v1\nkind: VirtualServer\nmetadata: {name: web}\n" +
+			"spec: {host: a.example, upstreams: [{name: web, service: default/web, port: 81}]}\n", "warning server.yaml:4 any number"},
 		{"ingress-nginx takes the pod's port", webService + edit(webIngress, "number: 80", "name: http") + "  ingressClassName: nginx\n", "warning ingress.yaml:6 falls back"},
 		{"an external name takes any port", edit(webService, "spec:\n", "spec:\n  type: ExternalName\n") + edit(webIngress, "80", "443"), silent},
 	})

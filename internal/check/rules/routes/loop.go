@@ -2,6 +2,7 @@ package routes
 
 import (
 	"cmp"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -131,20 +132,13 @@ func (c *chaser) chase(p *probe.Prober, pl *probe.Place, near *kube.Object, addr
 	var hops []hop
 	for len(hops) < maxHops && !c.done[address] {
 		c.done[address] = true
-		h := hop{request: traffic.Request{URL: address}}
-		if near.Kind() == "Ingress" && slices.ContainsFunc(redirectsOf(near), redirect.isSignIn) {
-			h.request.Given.AuthStatus = 401
-		}
-		result := p.Run(pl, h.request)
-		if result == nil || result.Outcome.Redirect == "" || len(result.Unknown) > 0 {
+		h, known := c.hop(p, pl, near, address)
+		if len(hops) > 0 && h.cause.Node != nil && h.cause.isSignIn() && h.cause == hops[len(hops)-1].cause {
+			c.report(hops[len(hops)-1:]) // Its URL grows with each turn.
+			return
+		} else if !known {
 			return
 		}
-		for _, step := range result.Steps {
-			if all := c.redirects[step.WholeLine()]; all != nil && step.Directive != nil && slices.Contains([]string{"return", "rewrite"}, step.Directive.Name) {
-				h.cause = all[max(0, slices.IndexFunc(all, func(r redirect) bool { return r.by == near }))]
-			}
-		}
-		h.to = result.Outcome.Redirect
 		hops = append(hops, h)
 		if address = next(p, address, h.to); address == "" {
 			return
@@ -155,6 +149,26 @@ func (c *chaser) chase(p *probe.Prober, pl *probe.Place, near *kube.Object, addr
 	} else if len(hops) == maxHops {
 		c.report(hops)
 	}
+}
+
+// hop sends a request, as a client that has not signed in, and reports whether it is known to be redirected.
+// Of the objects that one line of a template makes, it blames the near one.
+func (c *chaser) hop(p *probe.Prober, pl *probe.Place, near *kube.Object, address string) (h hop, known bool) {
+	h.request.URL = address
+	if slices.ContainsFunc(redirectsOf(near), redirect.isSignIn) {
+		h.request.Given.AuthStatus = http.StatusUnauthorized
+	}
+	result := p.Run(pl, h.request)
+	if result == nil || result.Outcome.Redirect == "" {
+		return h, false
+	}
+	for _, step := range result.Steps {
+		if all := c.redirects[step.WholeLine()]; all != nil && step.Directive != nil && slices.Contains([]string{"return", "rewrite"}, step.Directive.Name) {
+			h.cause = all[max(0, slices.IndexFunc(all, func(r redirect) bool { return r.by == near }))]
+		}
+	}
+	h.to = result.Outcome.Redirect
+	return h, len(result.Unknown) == 0
 }
 
 // next gives the URL that a browser asks for after a redirect, or "" if that may go to another proxy.

@@ -23,7 +23,9 @@ func hold(t *testing.T, r *rule.Rule, variants []variant) {
 func in(folder, example string) string { return edit(example, "-- ", "-- "+folder+"/", " --", " --") }
 
 var (
-	f5Class      = edit(nginxClass, "k8s.io/ingress-nginx", "nginx.org/ingress-controller")
+	f5Class     = edit(nginxClass, "k8s.io/ingress-nginx", "nginx.org/ingress-controller")
+	fabricClass = edit(nginxClass, "networking.k8s.io", "gateway.networking.k8s.io", "IngressClass", "GatewayClass", "name: nginx", "name: public",
+		"controller: k8s.io/ingress-nginx", "controllerName: gateway.nginx.org/nginx-gateway-controller")
 	traefikClass = edit(nginxClass, "k8s.io/ingress-nginx", "traefik.io/ingress-controller")
 )
 
@@ -56,6 +58,8 @@ func TestShadowedRoute(t *testing.T) {
 		{"another backend", nginxClass + itemsByRegex + edit(second, "web", "editor"), `error shop.yaml:16 "/items/[a-z0-9]+"`},
 		{"another host", nginxClass + itemsByRegex + another("editor", "/api", "/items/new", "shop.example", "edit.example"), ""},
 		{"another target", in("a", nginxClass+itemsByRegex) + in("b", another("editor", "/api", "/items/new")), "warning b/editor.yaml:11 share a cluster"},
+		{"a regex beats all of a prefix but its own path", fabricClass + shopGateway + edit(shopRoute, "- backendRefs", "- matches: [{path: {value: /api}}]\n      backendRefs") +
+			"    - {matches: [{path: {type: RegularExpression, value: /.*}}], backendRefs: [{name: site, port: 80}]}\n", "error route.yaml:7 anything below"},
 		{"F5 keeps the order", f5Class + annotated(edit(shopIngress, "/api", "/"), "nginx.org/path-regex: case_sensitive") + edit(second, "web", "editor"), `error shop.yaml:16 written before`},
 	})
 }
@@ -77,7 +81,7 @@ func TestRouteRedirectLoop(t *testing.T) {
 		{"to HTTPS on both listeners", gateway + edit(toHTTPS, ", sectionName: http", ""), "error route.yaml:5 sectionName"},
 		{"the target has a route of its own", nginxClass + annotated(root, "permanent-redirect: https://shop.example/api") + another("api"), ""},
 		{"by way of another host", nginxClass + annotated(root, "temporal-redirect: http://www.example/") +
-			annotated(another("www", "shop.example", "www.example", "/api", "/"), "temporal-redirect: http://shop.example/"), "error shop.yaml:6 leads back"},
+			annotated(another("www", "shop.example", "www.example", "/api", "/"), "temporal-redirect: http://shop.example/"), "error www.yaml:6 leads back"},
 		{"a sign-in page behind the sign-in", nginxClass + annotated(root, "auth-signin: https://shop.example/oauth2/start", "auth-url: http://auth.example/check"), "warning shop.yaml:6 auth-signin"},
 		{"a load balancer may end TLS", nginxClass + annotated(root, `force-ssl-redirect: "true"`), ""},
 	})

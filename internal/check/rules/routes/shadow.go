@@ -95,16 +95,22 @@ func (s *skeleton) check(pass *rule.Pass, p *probe.Prober) {
 	}
 	for _, r := range s.proxy.Routes {
 		i := slices.IndexFunc(r.Locations, func(l *syntax.Directive) bool { return dead[l] != nil && s.routes[l] == r })
-		if i >= 0 && r.Path != "" && !told[r.Pos.WholeLine()] && !slices.ContainsFunc(r.Locations, func(l *syntax.Directive) bool { return s.open[l] }) {
+		if i >= 0 && r.Path != "" && !told[r.Pos.WholeLine()] && !slices.ContainsFunc(r.Locations, s.takesPrefix) {
 			told[r.Pos.WholeLine()] = s.report(pass, p, r, dead[r.Locations[i]])
 		}
 	}
 }
 
+// takesPrefix reports whether a location is open to more than one path. A prefix has one for its own path too.
+func (s *skeleton) takesPrefix(l *syntax.Directive) bool { return s.open[l] && l.Word(0) != "=" }
+
 // report names the route that takes the requests of a dead location, and reports whether there is one.
 func (s *skeleton) report(pass *rule.Pass, p *probe.Prober, r *edge.Route, pl *probe.Place) bool {
 	uri, verdict := p.Member(p.Solver().Patterns(pl.Location.Pattern()).And(p.Ordinary()))
-	if p.Solver().Patterns(pl.Location.Pattern()).Has(r.Path) {
+	what := "the path"
+	if slices.ContainsFunc(r.Locations, func(l *syntax.Directive) bool { return s.open[l] }) {
+		what, uri = "anything below the path", uri+"x"
+	} else if p.Solver().Patterns(pl.Location.Pattern()).Has(r.Path) && !strings.ContainsAny(r.Path, "*(") {
 		uri = r.Path
 	}
 	taker := p.Locate(pl, uri)
@@ -117,8 +123,8 @@ func (s *skeleton) report(pass *rule.Pass, p *probe.Prober, r *edge.Route, pl *p
 	if winner == nil || winner.Object == r.Object && slices.Equal(actions(lost), actions(won)) {
 		return false
 	}
-	report := pass.Report(r.Pos, "no request reaches the path %q of %s on %s: the path %q of %s at %s is a regex that takes them all first",
-		r.Path, r.Object.ID(), cmp.Or(r.Host, "any host"), winner.Path, winner.Object.ID(), winner.Pos).In(r.Object).
+	report := pass.Report(r.Pos, "no request reaches %s %q of %s on %s: the path %q of %s at %s is a regex that takes them all first",
+		what, r.Path, r.Object.ID(), cmp.Or(r.Host, "any host"), winner.Path, winner.Object.ID(), winner.Pos).In(r.Object).
 		Fix("narrow %q, or %s", winner.Path, precedence[s.proxy.Controller.Product])
 	server := s.real[pl.Server.Block]
 	if origin := originOf(server, r.Host); origin != "" {
@@ -134,7 +140,7 @@ func (s *skeleton) report(pass *rule.Pass, p *probe.Prober, r *edge.Route, pl *p
 var precedence = map[edge.Product]string{
 	edge.IngressNginx:  "make this path's text the longer one",
 	edge.NginxIngress:  "make this path an exact one, or a regex that is written before it",
-	edge.GatewayFabric: "make this path an exact one, or a regex with a longer text",
+	edge.GatewayFabric: "make this path a regex with a longer text",
 }
 
 // actions gives the directives of a location that answer a request or pass it on.

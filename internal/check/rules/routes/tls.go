@@ -31,7 +31,7 @@ Spell the host alike in both places.`,
 		var ingresses []*kube.Object
 		secured, seen := map[string]bool{}, map[*kube.Object]bool{}
 		for _, r := range proxy.Routes {
-			if o := r.Object; o.Kind() == "Ingress" && !seen[o] {
+			if o := r.Object; o.Kind() == "Ingress" && !seen[o] && o.Get("metadata", "annotations", communityPrefix+"/canary").String() != "true" {
 				seen[o], ingresses = true, append(ingresses, o)
 				for _, host := range tlsHosts(o) {
 					secured[strings.ToLower(host.Value)] = true
@@ -91,7 +91,7 @@ func checkTLSHosts(pass *rule.Pass, c *edge.Controller, o *kube.Object, secured 
 			continue
 		}
 		listed, at := spare[max(i, 0)], host.Pos
-		if listed.Pos.File == at.File { // Otherwise a patch has changed one of them, and it is usually the rule.
+		if at.File == o.Nearest("kind").File || at.File == listed.Pos.File { // Otherwise a patch has changed only the rule.
 			at = listed.Pos
 		}
 		r := pass.Report(at, "the tls section of %s lists %q, which no rule has, and not the rule's host %q: %s", o.ID(), listed.Value, host.Value, harm).In(o).
