@@ -193,19 +193,34 @@ var routeDeleted = &rule.Rule{
 	Severity: finding.Warning,
 	Doc: `Pruning deletes an Ingress, a route or a Gateway, and with it the site that it serves.
 
-One whose hosts and paths all move to another object is reported as route-ownership-changed.
+One whose hosts and paths all move to another object is reported as route-ownership-changed. One whose hosts
+move to another kind of route in its namespace is a migration, which the traffic shows.
 
 Restore it if the site is to stay. In a kustomization, look for a line that a merge dropped.`,
 	Good: aService + anIngress,
 	Bad:  aService,
 	Change: on(func(p change) {
 		for o := range p.pruned() {
-			if !delta.IsRoute(o) && o.Kind() != "Gateway" && o.Kind() != "IngressClass" && o.Kind() != "GatewayClass" {
-				continue
-			}
-			if claims := claimsOf(o); len(claims) == 0 || slices.ContainsFunc(claims, func(c placedClaim) bool { return ownersOf(p.Target, c.claim) == nil }) {
+			if p.isMissed(o) {
 				p.Report(o.Nearest("kind"), "%s is no longer rendered, so pruning deletes it: it stops serving %s", o.ID(), hostsOf(o)).In(o).Fix("restore it, unless the site is meant to go")
 			}
 		}
 	}),
+}
+
+// isMissed reports whether some requests lose what served them when an object is deleted.
+func (p change) isMissed(o *kube.Object) bool {
+	switch {
+	case o.Kind() == "IngressClass" || o.Kind() == "GatewayClass":
+		return slices.ContainsFunc(inSight(p.Target), func(objects *kube.Set) bool {
+			return slices.ContainsFunc(objects.OfKind(strings.TrimSuffix(o.Kind(), "Class")), func(user *kube.Object) bool { return classOf(user) == nil || classOf(user).Value == o.Name() })
+		}) || len(p.before.Clusters) == 0 // Its routes are then in another repository.
+	case !delta.IsRoute(o):
+		return o.Kind() == "Gateway"
+	}
+	claims := claimsOf(o)
+	return len(claims) == 0 || slices.ContainsFunc(claims, func(c placedClaim) bool {
+		return ownersOf(p.Target, c.claim) == nil &&
+			!slices.ContainsFunc(ownersOf(p.Target, claim{host: c.host}), func(heir *kube.Object) bool { return isMigration(o, heir) })
+	})
 }

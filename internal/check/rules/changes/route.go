@@ -65,6 +65,7 @@ func inSight(t *target.Target) []*kube.Set {
 	return sets
 }
 
+// A claimIndex has the objects of each claim. One with no path stands for any of its host.
 type claimIndex map[claim][]*kube.Object
 
 func indexClaims(objects *kube.Set) claimIndex {
@@ -72,6 +73,7 @@ func indexClaims(objects *kube.Set) claimIndex {
 	for _, o := range objects.All() {
 		for _, c := range claimsOf(o) {
 			owners[c.claim] = append(owners[c.claim], o)
+			owners[claim{host: c.host}] = append(owners[claim{host: c.host}], o)
 		}
 	}
 	return owners
@@ -173,7 +175,8 @@ Have the owners of both routes review it.`,
 				continue
 			}
 			for _, taken := range claimsOf(c.After) {
-				if owners := ownersOf(p.before, taken.claim); owners != nil && !slices.Contains(owners, c.Before) && !inConflict()[c.After.ID()] && !inConflict()[owners[0].ID()] {
+				if owners := ownersOf(p.before, taken.claim); owners != nil && !slices.Contains(owners, c.Before) && !isMigration(owners[0], c.After) &&
+					!inConflict()[c.After.ID()] && !inConflict()[owners[0].ID()] {
 					p.Report(taken.at, "%s now takes %s, which was %s's", c.After.ID(), taken, owners[0].ID()).In(c.After)
 				}
 			}
@@ -197,6 +200,11 @@ Have the owners of both routes review it.`,
 			}
 		}
 	}),
+}
+
+// isMigration reports whether two routes are one team's, in different APIs. The traffic compares what they do.
+func isMigration(from, to *kube.Object) bool {
+	return from.Kind() != to.Kind() && kube.MayShare(from.Namespace(), to.Namespace())
 }
 
 // inConflict gives the ids of the objects that route-conflict reports.

@@ -23,14 +23,14 @@ var missingConfigMap = &rule.Rule{
 It is an error if the repository has what was meant under another name: a misspelling, another prefix,
 or the hash that a Kustomize generator adds; or in a file that no kustomization lists.
 Otherwise another tool may make it: that is a warning for a ConfigMap, and nothing for a Secret.
-Warnings are also a slip in an optional reference or in the TLS Secret of an Ingress, and a hook that comes too late.
+Warnings are also a slip in an optional reference or in a Secret of a route or a Gateway, and a hook that comes too late.
 
 Use the name of the object, or mark the reference optional.`,
 	Bad:  configMap(site) + edited(pod(""), "configMap: {name: web}", "configMap: {name: web-config}"),
 	Good: configMap(site) + pod(""),
 	Target: func(p *rule.Pass) {
 		refs := newReferences(p)
-		refs.checkIngresses()
+		refs.checkRoutes()
 		for pod, ref := range refs.unresolved() {
 			if refs.stray(pod, ref) == nil {
 				refs.reportMissing(pod, ref)
@@ -68,35 +68,6 @@ func (r *references) checkLate(pod *kube.Pod, ref kube.Reference) {
 	if hook := hookOf(s.Object); hook != nil && !strings.Contains(hook.Value, "pre-install") {
 		r.Report(hook.Pos, "the %s %q is a %s hook, so it is not there when the pods of %s start: helm install --wait never ends", s.Kind, s.Name, hook.Value, pod.Owner.ID()).
 			Fix("remove the hook, or make it pre-install,pre-upgrade").In(s.Object).As(finding.Warning)
-	}
-}
-
-// checkIngresses reports each TLS Secret that is missing while the target makes the one that was meant.
-func (r *references) checkIngresses() {
-	const harm = "its hosts get the controller's default certificate"
-	for _, o := range r.Objects.OfKind("Ingress") {
-		for _, tls := range o.Get("spec", "tls").Items() {
-			name := tls.Get("secretName")
-			if name.String() == "" || r.cluster.Find("Secret", o.Namespace(), name.Value) != nil || workload.IsMarked(o.Node, "issuer", "tls-acme") {
-				continue
-			}
-			meant := r.search(kube.Reference{Kind: "Secret"}, func(s *workload.Store) bool {
-				_, isTLS := s.Files["tls.crt"]
-				covers := slices.ContainsFunc(s.Object.Get("spec", "dnsNames").Items(), func(n *kube.Node) bool {
-					return slices.ContainsFunc(tls.Get("hosts").Items(), func(host *kube.Node) bool { return host.Value == n.Value })
-				})
-				return isTLS && !isReplicated(s.Object) && (covers || s.Name == name.Value || isSlip(s.Name, name.Value))
-			})
-			switch {
-			case meant == nil:
-			case meant.Name == name.Value:
-				r.Report(meant.Object.Nearest("metadata", "namespace"), "%s needs the Secret %q in the namespace %q, but it is in %q: %s", o.ID(), name.Value, o.Namespace(), meant.Object.Namespace(), harm).
-					Fix("make the Secret in the namespace %q", o.Namespace()).In(o).As(finding.Warning)
-			default:
-				r.Report(name.Pos, "%s needs the Secret %q, which does not exist, while nothing uses %q of %s: %s", o.ID(), name.Value, meant.Name, meant.Object.ID(), harm).
-					Fix("use one name in both places").In(o).As(finding.Warning)
-			}
-		}
 	}
 }
 

@@ -20,6 +20,8 @@ func TestMissingConfigMap(t *testing.T) {
 			"---\n{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a, namespace: " + namespace + "}, spec: {dnsNames: [a.example], secretName: a-tls}}\n"
 	}
 	run(t, missingConfigMap, []row{
+		{"a Gateway misses its certificate", strings.NewReplacer("networking.k8s.io/v1, kind: Ingress", "gateway.networking.k8s.io/v1, kind: Gateway",
+			"tls: [{hosts: [a.example], secretName: front}]", "listeners: [{hostname: a.example, tls: {certificateRefs: [{name: front}]}}]").Replace(ingress("shop", "front")), warns, "kind: Gateway", `"a-tls"`},
 		{"an Ingress misses its certificate", ingress("shop", "front"), warns, "kind: Ingress", `"a-tls"`},
 		{"its certificate is in another namespace", ingress("certs", "a-tls"), warns, "kind: Certificate", `"certs"`},
 		{"a slip in an optional name", envFrom("configMapRef: {name: setings, optional: true}") + object("ConfigMap", "settings", ""), warns, "envFrom", "start without it"},

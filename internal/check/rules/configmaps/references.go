@@ -76,9 +76,9 @@ func (r *references) unused(kind string) []*workload.Store {
 	for pod, ref := range r.all() {
 		used[r.find(pod, ref)] = true
 	}
-	for _, o := range r.Objects.OfKind("Ingress") {
-		for _, tls := range o.Get("spec", "tls").Items() {
-			used[r.cluster.Find("Secret", o.Namespace(), tls.Get("secretName").String())] = true
+	for _, o := range r.Objects.All() {
+		for _, s := range routeSecrets(o) {
+			used[r.cluster.Find("Secret", s.namespace, s.name)] = true
 		}
 	}
 	r.spare[kind] = slices.DeleteFunc(r.cluster.Stores(kind), func(s *workload.Store) bool { return used[s] })

@@ -128,6 +128,9 @@ func backendsOf(set *kube.Set) (all []backend) {
 		}
 		switch group := o.Group(); {
 		case o.Kind() == "Ingress" && group == "networking.k8s.io":
+			if fallback := o.Get("metadata", "annotations", "nginx.ingress.kubernetes.io/default-backend"); !strings.Contains(fallback.String(), "/") {
+				add("", fallback, nil)
+			}
 			o.Get("spec").Walk(func(n *kube.Node) {
 				if n.Key == "service" {
 					add("", n.Get("name"), cmp.Or(n.Get("port", "number"), n.Get("port", "name")))

@@ -15,7 +15,8 @@ import (
 var Family = rule.Family{Name: "Routes and controllers", Rules: []*rule.Rule{
 	unclaimed, rejected, unattached, conflict, shadowedRoute, unresolved, missingGrant,
 	unknownAnnotation, invalidAnnotation, foreignAnnotation, idleAnnotation, unknownSetting, invalidSetting,
-	orphanCanary, missingCapture, misreadPath, routeRedirectLoop, routeBackendProtocol, tlsHostMismatch, refusedSnippet, brokenConfig,
+	orphanCanary, missingCapture, misreadPath, splitRule,
+	routeRedirectLoop, routeBackendProtocol, tlsHostMismatch, refusedSnippet, brokenConfig,
 }}
 
 // describe gives a rule the id and the severity under which the dialects know it.

@@ -21,7 +21,7 @@ import (
 var Family = rule.Family{Name: "secrets", Rules: []*rule.Rule{
 	plaintextSecret, plaintextCredential,
 	secretTypeMismatch, secretEncoding,
-	invalidCertificate, keyMismatch, certificateChain, certificateExpiry, certificateNameMismatch,
+	invalidCertificate, keyMismatch, certificateChain, certificateExpiry, certificateNameMismatch, unissuedCertificate,
 }}
 
 // secretsOf gives the Secrets of a target.
