@@ -9,6 +9,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/dialect/gateway"
+	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 )
 
@@ -32,6 +33,7 @@ func (b bid) class() *kube.Node { return cmp.Or(b.field, b.annotation) }
 // shareIngresses gives each ingress controller the objects that it takes, and accounts for the others.
 func (s *survey) shareIngresses() {
 	s.readIngressClasses()
+	s.findDefaultClass()
 	bids := s.bids()
 	s.assumeControllers(slices.DeleteFunc(slices.Clone(bids), func(b bid) bool { return len(s.takers(b)) > 0 }))
 	for _, in := range s.ingressControllers() {
@@ -89,11 +91,11 @@ func (s *survey) classes(kind string) []*kube.Object {
 // readIngressClasses ties each IngressClass to its controllers, and infers one where the source installs none.
 func (s *survey) readIngressClasses() {
 	for _, class := range s.classes("IngressClass") {
-		if class.Get("metadata", "annotations", defaultClassKey).String() == "true" && (s.defaultClass == nil || s.outranks(class, s.defaultClass)) {
-			s.defaultClass = class
-		}
 		controller := class.Get("spec", "controller").String()
 		owners := slices.DeleteFunc(s.ingressControllers(), func(in *installation) bool { return !in.owns(class.Name(), controller) })
+		if len(owners) == 0 && s.reportOrphan(class) {
+			continue
+		}
 		if p := productOf(controller); len(owners) == 0 && (p == edge.IngressNginx || p == edge.NginxIngress) {
 			in := inferred(p, class.Name(), class.Nearest("spec", "controller"), "IngressClass "+class.Name())
 			if flag := products[p].controllerFlag; flag != "" {
@@ -107,9 +109,20 @@ func (s *survey) readIngressClasses() {
 	}
 }
 
-// outranks reports whether the API server prefers one default class to another: the newest, then the first by name.
-func (s *survey) outranks(a, b *kube.Object) bool {
-	return cmp.Or(s.Site.CompareAge(b, a), cmp.Compare(a.Name(), b.Name())) < 0
+// findDefaultClass picks among the classes that are marked as the API server does: the newest, then the first by name.
+func (s *survey) findDefaultClass() {
+	mark := func(class *kube.Object) *kube.Node { return class.Get("metadata", "annotations", defaultClassKey) }
+	marked := slices.DeleteFunc(s.classes("IngressClass"), func(class *kube.Object) bool { return mark(class).String() != "true" })
+	if len(marked) == 0 {
+		return
+	}
+	s.defaultClass = slices.MinFunc(marked, func(a, b *kube.Object) int { return cmp.Or(s.Site.CompareAge(b, a), cmp.Compare(a.Name(), b.Name())) })
+	for i, class := range marked[1:] {
+		f := edge.Conflict.Finding(class, mark(class).Pos, "the IngressClasses %q and %q are both the default, so an Ingress with no class gets "+
+			"whichever was created last; that is taken to be %q", marked[i].Name(), class.Name(), s.defaultClass.Name())
+		f.Severity, f.Fix = finding.Warning, "leave one of them marked"
+		s.Findings = append(s.Findings, f)
+	}
 }
 
 // owns reports whether a controller takes the Ingresses that name an IngressClass.

@@ -60,6 +60,8 @@ type survey struct {
 	makers map[string]*kube.Object
 	// defaultClass is the IngressClass that the API server gives to an Ingress that names none.
 	defaultClass *kube.Object
+	// orphans are the IngressClasses that have been reported for missing the controller that they are meant for.
+	orphans []*kube.Object
 }
 
 // Build predicts what the controllers of a site do.
@@ -67,7 +69,7 @@ func Build(site *edge.Site, opts Options) *edge.Edge {
 	s := newSurvey(site, opts)
 	s.shareIngresses()
 	for _, in := range s.ingressControllers() {
-		if s.trustSnippets(in, in.routes); in.Product == edge.IngressNginx {
+		if s.trust(in, in.routes); in.Product == edge.IngressNginx {
 			s.add(in, s.translateIngressNginx(in))
 		} else {
 			s.add(in, nginxingress.Translate(s.Site, in.Controller, in.routes, s.NginxVersion))
@@ -134,7 +136,7 @@ func (s *survey) christen(in *installation) {
 func (s *survey) add(in *installation, p *edge.Proxy) {
 	delete(p.Modelled, in.owner) // Its values do more than the config says.
 	for _, class := range in.classes {
-		if class.Kind() == "IngressClass" && class.Get("spec", "parameters") == nil {
+		if in.Product == edge.GatewayFabric || cmp.Or(class.Get("spec", "parameters"), class.Get("spec", "parametersRef")) == nil {
 			p.Modelled[class] = true
 		}
 	}

@@ -196,6 +196,28 @@ func TestWhoTakesARoute(t *testing.T) {
 	}
 }
 
+func TestFaultsOfClasses(t *testing.T) {
+	for _, tt := range []struct{ name, manifests, want string }{
+		{"a class names another controller than the one that runs",
+			deployment("c", communityImage, "") + class("nginx", "k8s.io/nginx-ingress") + ingress("a", "nginx", ""), "error unclaimed-route IngressClass/nginx"},
+		{"a class is left from the controller before",
+			deployment("c", f5Image, "") + class("nginx", community) + ingress("a", "nginx", ""), "error unclaimed-route IngressClass/nginx"},
+		{"a second class may have its controller elsewhere",
+			deployment("c", communityImage, "") + class("nginx", community) + class("two", community+"-2") + ingress("a", "two", ""), ""},
+		{"two classes are the default", class("nginx"+byDefault, community) + class("f5"+byDefault, f5), "warning route-conflict IngressClass/f5"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			var got []string
+			for _, f := range build(t, tt.manifests, "").Findings {
+				got = append(got, fmt.Sprintf("%s %s %s", f.Severity, f.Rule, f.Object))
+			}
+			if strings.Join(got, "; ") != tt.want {
+				t.Errorf("got %q, want %q", got, tt.want)
+			}
+		})
+	}
+}
+
 func TestADeletedClassIsNotAssumedBack(t *testing.T) {
 	site := edgetest.Site(t, ingress("a", "nginx", forCommunity))
 	site.Earlier = edgetest.Site(t, class("nginx", community)).Objects

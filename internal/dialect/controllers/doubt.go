@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -14,46 +15,75 @@ import (
 	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
-// trustSnippets turns snippets on in a controller whose settings are out of sight, if some objects use them. They
-// are off by default, but routes that are written with them are seldom meant to be dropped. It warns of the first.
-func (s *survey) trustSnippets(in *installation, objects []*kube.Object) {
-	p := products[in.Product]
-	settings := in.Flags
+// An optIn is something that a product refuses unless it is told otherwise.
+type optIn struct {
+	product edge.Product
+	rule    edge.Rule
+	what    string
+	// settings are the flags or, for ingress-nginx, the keys of the ConfigMap that allow it, each as "name=value".
+	settings []string
+	// isUse reports whether a field of an object needs it.
+	isUse func(in *installation, o *kube.Object, field *kube.Node) bool
+}
+
+var optIns = []optIn{
+	{edge.IngressNginx, edge.RefusedSnippet, "snippets", []string{"allow-snippet-annotations=true", "annotations-risk-level=Critical"}, isSnippet},
+	{edge.IngressNginx, edge.InvalidAnnotation, "Secrets of other namespaces", []string{"allow-cross-namespace-resources=true"}, isDistantSecret},
+	{edge.NginxIngress, edge.RefusedSnippet, "snippets", []string{"enable-snippets=true"}, isSnippet},
+	{edge.GatewayFabric, edge.RefusedSnippet, "snippets", []string{"snippets=true"}, isSnippet},
+}
+
+func isSnippet(in *installation, _ *kube.Object, field *kube.Node) bool {
+	return strs.HasAnySuffix(field.Key, "-snippet", "snippets") &&
+		(!strings.Contains(field.Key, "/") || strs.HasAnyPrefix(field.Key, products[in.Product].prefixes...))
+}
+
+func isDistantSecret(in *installation, o *kube.Object, field *kube.Node) bool {
+	namespace, _, qualified := strings.Cut(field.Value, "/")
+	return qualified && !kube.MayShare(namespace, o.Namespace()) && in.Since(1, 12, 0) &&
+		strings.HasSuffix(field.Key, "-secret") && strs.HasAnyPrefix(field.Key, products[in.Product].prefixes...)
+}
+
+// trust opts a controller whose settings are out of sight into what some objects need, since routes are seldom
+// written to be refused. The first use of each gets a warning.
+func (s *survey) trust(in *installation, objects []*kube.Object) {
+	settings, place, isSeen := in.Flags, "its flags", !in.assumed
 	if in.Product == edge.IngressNginx {
-		settings = in.Config
+		settings, place, isSeen = in.Config, "its ConfigMap", isSeen || in.ConfigOwner != nil
 	}
-	blind := in.assumed && (in.ConfigOwner == nil || in.Product != edge.IngressNginx) || in.valuesUnseen
-	if !blind || settings[p.snippets[0][0]] != nil {
-		return
-	}
-	for _, o := range objects {
-		snippet := snippetOf(o, p)
-		if snippet == nil {
+	for _, opt := range optIns {
+		if name, _, _ := strings.Cut(opt.settings[0], "="); opt.product != in.Product || isSeen && !in.valuesUnseen || settings[name] != nil {
 			continue
 		}
-		for _, setting := range p.snippets {
-			if settings[setting[0]] == nil {
-				settings[setting[0]] = text(setting[0], setting[1], snippet.Pos)
-			}
+		o, use := opt.firstUse(in, objects)
+		if use == nil {
+			continue
 		}
-		in.cannotSee(snippet.Pos, "%s allows snippets, since the routes have them", in.Product)
-		f := edge.RefusedSnippet.Finding(o, snippet.Pos, "%s refuses %s of the %s %s, and every other snippet, unless it has %s; the source does not show "+
-			"its settings, and they are taken to allow snippets", in.Product, snippet.Key, o.Kind(), edge.Key(o), p.snippetsHint)
-		f.Severity, f.Fix = finding.Warning, "make sure of that, or add the controller's manifests to the source"
+		for _, setting := range opt.settings {
+			name, value, _ := strings.Cut(setting, "=")
+			settings[name] = cmp.Or(settings[name], text(name, value, use.Pos))
+		}
+		in.cannotSee(use.Pos, "%s allows %s, since the routes need that", in.Product, opt.what)
+		f := opt.rule.Finding(o, use.Pos, "%s refuses %s, such as %s of the %s %s, without %s in %s; the source does not show that, and it is assumed",
+			in.Product, opt.what, use.Key, o.Kind(), edge.Key(o), strings.Join(opt.settings, " and "), place)
+		f.Severity, f.Fix = finding.Warning, "make sure of it, or add the controller's manifests to the source"
 		s.Findings = append(s.Findings, f)
-		return
 	}
 }
 
-// snippetOf gives the first field of an object that holds raw config for a product, or nil.
-func snippetOf(o *kube.Object, p product) (first *kube.Node) {
-	o.Walk(func(n *kube.Node) {
-		ours := strs.HasAnyPrefix(n.Key, p.prefixes...) || !strings.Contains(n.Key, "/")
-		if first == nil && ours && strs.HasAnySuffix(n.Key, "-snippet", "snippets") {
-			first = n
+func (opt optIn) firstUse(in *installation, objects []*kube.Object) (*kube.Object, *kube.Node) {
+	var use *kube.Node
+	for _, o := range objects {
+		o.Walk(func(field *kube.Node) {
+			if use == nil && opt.isUse(in, o, field) {
+				use = field
+			}
+		})
+		if use != nil {
+			return o, use
 		}
-	})
-	return first
+	}
+	return nil, nil
 }
 
 // translateIngressNginx predicts ingress-nginx. It refuses much that it once took, so where nothing tells the

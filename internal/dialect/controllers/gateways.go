@@ -29,7 +29,7 @@ func (s *survey) serveGateways() {
 		case gw.Object != nil && !in.watches(s.Site, gw.Object):
 			s.reportUnwatched(in, gw.Object)
 		default:
-			s.trustSnippets(in, slices.Concat(s.Site.Objects.OfKind("SnippetsFilter"), s.Site.Objects.OfKind("SnippetsPolicy")))
+			s.trust(in, slices.Concat(s.Site.Objects.OfKind("SnippetsFilter"), s.Site.Objects.OfKind("SnippetsPolicy")))
 			s.add(in, fabric.Translate(s.Site, in.Controller, s.asSeenBy(in, gw), s.NginxVersion))
 		}
 	}

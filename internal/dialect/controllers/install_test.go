@@ -47,6 +47,8 @@ var installs = []struct{ name, manifests, choice, want string }{
 		want: "v1.15.1 hsts=false unseen=0 webhook=true"},
 	{name: "routes with snippets are taken to have a controller that allows them",
 		manifests: ingress("a", "nginx", "nginx.org/server-snippets: 'gzip on;'"), want: "nginx-ingress/nginx --enable-snippets=true"},
+	{name: "so are those with a Secret of another namespace",
+		manifests: ingress("a", "nginx", "nginx.ingress.kubernetes.io/auth-tls-secret: edge/ca"), want: "allow-cross-namespace-resources=true !allow-snippet"},
 	{name: "that does not hold where the source has the class",
 		manifests: class("nginx", f5) + ingress("a", "nginx", "nginx.org/server-snippets: 'gzip on;'"), want: "!--enable-snippets"},
 	{name: "an application's nginx-config is not the controller's",

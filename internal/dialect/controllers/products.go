@@ -33,29 +33,22 @@ type product struct {
 	namespacesFlag, selectorFlag string
 	// prefixes start the names of its annotations.
 	prefixes []string
-	// snippets pairs the settings that allow snippets with their values, and snippetsHint names them for people.
-	snippets     [][2]string
-	snippetsHint string
 }
 
 var products = map[edge.Product]product{
 	edge.IngressNginx: {
 		newest: ingressnginx.Newest, controller: "k8s.io/ingress-nginx", controllerFlag: "controller-class",
 		classFlag: "ingress-class", configFlag: "configmap", namespacesFlag: "watch-namespace", selectorFlag: "watch-namespace-selector",
-		prefixes:     []string{"nginx.ingress.kubernetes.io/"},
-		snippets:     [][2]string{{"allow-snippet-annotations", "true"}, {"annotations-risk-level", "Critical"}},
-		snippetsHint: `allow-snippet-annotations: "true" and annotations-risk-level: Critical in its ConfigMap`,
+		prefixes: []string{"nginx.ingress.kubernetes.io/"},
 	},
 	edge.NginxIngress: {
 		newest: nginxingress.Newest, controller: "nginx.org/ingress-controller",
 		classFlag: "ingress-class", configFlag: "nginx-configmaps", namespacesFlag: "watch-namespace", selectorFlag: "watch-namespace-label",
 		prefixes: []string{"nginx.org/", "nginx.com/"},
-		snippets: [][2]string{{"enable-snippets", "true"}}, snippetsHint: "the flag -enable-snippets",
 	},
 	edge.GatewayFabric: {
 		newest: fabric.Newest, controller: "gateway.nginx.org/nginx-gateway-controller", controllerFlag: "gateway-ctlr-name",
 		classFlag: "gatewayclass", namespacesFlag: "watch-namespaces",
-		snippets: [][2]string{{"snippets", "true"}}, snippetsHint: "the flag --snippets",
 	},
 	edge.GatewayAPI: {newest: func() *semver.Version { return semver.New(1, 6, 0, "", "") }, classFlag: "gatewayclass"},
 }

@@ -24,6 +24,7 @@ func (s *survey) leave(b bid) {
 	class := s.ingressClass(name)
 	owner := slices.IndexFunc(s.installations, func(in *installation) bool { return !in.servesGateways() && in.hasClass(name) })
 	switch {
+	case slices.Contains(s.orphans, class):
 	case owner >= 0:
 		s.reportMismatch(b, s.installations[owner])
 	case class != nil:
@@ -91,16 +92,39 @@ func (s *survey) reportMismatch(b bid, in *installation) {
 // slip, or if the source installs the controller and hides no other.
 func (s *survey) reportMissingClass(o *kube.Object, field *kube.Node, kind string, known []string) {
 	near := nearClass(field.Value, known)
-	installs := func(id string) bool {
-		return slices.ContainsFunc(s.installations, func(in *installation) bool { return in.owner != nil && in.owner.ID() == id })
-	}
-	whole := slices.ContainsFunc(s.installations, func(in *installation) bool { return in.owner != nil && in.servesGateways() == (kind == "GatewayClass") }) &&
-		!slices.ContainsFunc(s.Site.Unseen, func(r edge.Release) bool { return !installs(r.Name) })
+	whole := !s.hidesReleases() &&
+		slices.ContainsFunc(s.installations, func(in *installation) bool { return in.owner != nil && in.servesGateways() == (kind == "GatewayClass") })
 	fix := "name one of those, or add the " + kind
 	if near != "" {
 		fix = fmt.Sprintf("write %s: %s", field.Key, near)
 	}
 	s.unclaimed(o, field.Pos, near != "" || whole, fix, "its %s is %q, and the source has no such %s, only %s", field.Key, field.Value, kind, strings.Join(known, ", "))
+}
+
+// hidesReleases reports whether anything is deployed that could not be seen into, other than the known controllers.
+func (s *survey) hidesReleases() bool {
+	return slices.ContainsFunc(s.Site.Unseen, func(r edge.Release) bool {
+		return !slices.ContainsFunc(s.installations, func(in *installation) bool { return in.owner != nil && in.owner.ID() == r.Name })
+	})
+}
+
+// reportOrphan reports an IngressClass that is plainly meant for a controller that the source runs, and names
+// another. It says whether it did.
+func (s *survey) reportOrphan(class *kube.Object) bool {
+	field, all := class.Get("spec", "controller"), s.classes("IngressClass")
+	for _, in := range s.ingressControllers() {
+		hasOwn := slices.ContainsFunc(all, func(c *kube.Object) bool { return in.owns(c.Name(), c.Get("spec", "controller").String()) })
+		isSlip := strs.Nearest(field.String(), []string{in.controller()}) != ""
+		isMeant := isSlip || in.class() == class.Name() && strs.Mentions(field.String(), "nginx") && !s.hidesReleases()
+		if in.owner == nil || in.vague || hasOwn || !isMeant {
+			continue
+		}
+		s.unclaimed(class, field.At(), true, "write controller: "+in.controller(), "it names the controller %q, and the %s %s is %q, so its Ingresses are not served",
+			field.String(), in.owner.Kind(), edge.Key(in.owner), in.controller())
+		s.orphans = append(s.orphans, class)
+		return true
+	}
+	return false
 }
 
 // nearClass gives the class that a name is a slip for: a typo, or the name of the product in place of its class.
@@ -128,7 +152,7 @@ func (s *survey) reportUnwatched(in *installation, o *kube.Object) {
 
 // unclaimed reports an object that nothing serves. Unless that is sure, the source may hide what does.
 func (s *survey) unclaimed(o *kube.Object, at source.Pos, sure bool, fix, format string, args ...any) {
-	f := edge.Unclaimed.Finding(o, cmp.Or(at, o.Pos), "no controller takes the %s %s: %s", o.Kind(), edge.Key(o), fmt.Sprintf(format, args...))
+	f := edge.Unclaimed.Finding(o, cmp.Or(at, o.Pos), "no controller takes the %s %s: %s", o.Kind(), strings.TrimPrefix(o.ID(), o.Kind()+"/"), fmt.Sprintf(format, args...))
 	if f.Fix = fix; !sure {
 		f.Severity, f.Message = finding.Warning, strings.Replace(f.Message, "no controller", "no controller in the source", 1)
 	}
