@@ -9,6 +9,9 @@ import (
 	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
+// Implementation is the setting that names the implementation of a Gateway, and its parameters.
+const Implementation = "implementation"
+
 // ownHeaders are those that proxies add, change or drop of their own accord. One that ends in a dash is a prefix.
 var ownHeaders = map[string][]string{
 	"upstreamHeaders": {
@@ -59,6 +62,6 @@ func filtered(directives []*syntax.Directive, fields map[string]bool) {
 func isTuning(setting string) bool {
 	name := strings.TrimPrefix(setting, "default server: ")
 	_, isDirective := catalog.Lookup(name, catalog.HTTP|catalog.Server|catalog.Location)
-	return name == "listen" || isDirective && !strs.HasAnyPrefix(name,
+	return name == "listen" || name == Implementation || isDirective && !strs.HasAnyPrefix(name,
 		"upstream", "split_clients", "limit_", "auth_", "mirror", "proxy_cache", "ssl_certificate", "ssl_client_certificate", "ssl_verify_client")
 }

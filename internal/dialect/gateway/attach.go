@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
+	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/strs"
@@ -17,7 +18,8 @@ const nameLabel = "kubernetes.io/metadata.name"
 
 // attach puts a route on the listeners that its parentRefs name and that take it.
 func (r *resolver) attach(route *Route) {
-	admitted := r.admit(route)
+	admitted, reported := r.admit(route), len(r.Findings)
+	var taken []*Listener
 	for _, ref := range route.Object.Get("spec", "parentRefs").Items() {
 		g, parent := r.parentOf(route.Object, ref)
 		if g == nil {
@@ -36,6 +38,25 @@ func (r *resolver) attach(route *Route) {
 			if admitted && (len(l.Routes) == 0 || l.Routes[len(l.Routes)-1].Route != route) {
 				l.Routes = append(l.Routes, Attachment{route, intersect(l.Hostname, route.Hostnames)})
 			}
+		}
+		taken = append(taken, listeners...)
+	}
+	if len(taken) > 0 && len(r.Findings) == reported {
+		r.reportIdleHosts(route.Object, taken)
+	}
+}
+
+// reportIdleHosts reports the hostnames of a route that none of its listeners takes.
+func (r *resolver) reportIdleHosts(o *kube.Object, listeners []*Listener) {
+	var offered []string
+	for _, l := range listeners {
+		offered = append(offered, l.Hostname)
+	}
+	slices.Sort(offered)
+	for _, host := range o.Get("spec", "hostnames").Items() {
+		if !slices.ContainsFunc(offered, func(name string) bool { return Covers(name, host.Value) || Covers(host.Value, name) }) {
+			r.report(edge.Unattached, o, host.Pos, "the hostname %q of the %s %s is ignored: its listeners take only %s",
+				host.Value, o.Kind(), edge.Key(o), quoted(slices.Compact(slices.Clone(offered)))).Severity = finding.Warning
 		}
 	}
 }

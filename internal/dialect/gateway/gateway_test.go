@@ -49,7 +49,7 @@ func TestResolve(t *testing.T) {
 		// rule and a part of the message of the only finding.
 		served, fault string
 	}{
-		{name: "hostnames are intersected", served: "80 a.shop.example,*.shop.example r", objects: []string{
+		{name: "hostnames are intersected", served: "80 a.shop.example,*.shop.example r", fault: `warning unattached-route "shop.example" of`, objects: []string{
 			gatewayWith(web + ", hostname: '*.shop.example'}"), routeTo("edge/r", "name: public", "hostnames: [a.shop.example, shop.example, '*.example']"),
 		}},
 		{name: "no hostname in common", fault: `error unattached-route "*.shop.example" of its listener "web" does not match "shop.example"`, objects: []string{
@@ -69,6 +69,7 @@ func TestResolve(t *testing.T) {
 		{name: "a section tells the port of an assumed one", objects: []string{routeTo("shop/r", public+", sectionName: websecure", "")}, served: "443  r"},
 		{name: "the namespace of a Gateway is left out", objects: []string{open, routeTo("shop/r", "name: public", "")}, fault: "error unattached-route there is edge/public"},
 		{name: "a Gateway is misspelt", objects: []string{open, routeTo("edge/r", "name: pubic", "")}, fault: "error unattached-route there is edge/public"},
+		{name: "a sibling is no typo", objects: []string{open, routeTo("edge/r", "name: public2", "")}, served: "80  r; 443  r"},
 		{name: "a release may make the other", objects: []string{open, routeTo("shop/r", "name: public", "")}, unseen: true, served: "80  r; 443  r", fault: "warning unattached-route edge/public"},
 		{name: "a mesh's route is left alone", objects: []string{open, routeTo("shop/r", "group: '', kind: Service, name: cart", far), pay}},
 		{name: "a grant allows a backend", served: "80  r", objects: []string{

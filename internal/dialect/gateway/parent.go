@@ -57,7 +57,7 @@ func (r *resolver) reportNearMiss(child *kube.Object, ref *kube.Node, kind, name
 	if i < 0 {
 		field = "name"
 		i = slices.IndexFunc(parents, func(o *kube.Object) bool {
-			return kube.MayShare(o.Namespace(), namespace) && strs.Nearest(name, []string{o.Name()}) != ""
+			return kube.MayShare(o.Namespace(), namespace) && isTypo(name, o.Name())
 		})
 	}
 	if i < 0 {
@@ -73,6 +73,15 @@ func (r *resolver) reportNearMiss(child *kube.Object, ref *kube.Node, kind, name
 		f.Severity = finding.Warning
 	}
 	return f.Severity == finding.Error
+}
+
+// isTypo reports whether a name seems a slip for another, and not that of a sibling: Gateways often come in
+// pairs that differ in a number, or as internal and external.
+func isTypo(name, other string) bool {
+	stem := func(name string) string {
+		return strings.TrimRight(strings.ReplaceAll(name, "ext", "int"), "-0123456789")
+	}
+	return strs.Nearest(name, []string{other}) != "" && stem(name) != stem(other)
 }
 
 func (r *resolver) assumeGateway(ref *kube.Node, kind, namespace, name string) *Gateway {

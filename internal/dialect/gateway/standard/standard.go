@@ -6,6 +6,7 @@
 package standard
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -53,7 +54,7 @@ func Translate(site *edge.Site, c *edge.Controller, gw *gateway.Gateway, nginx c
 		servers = append(servers, w.servers(p)...)
 	}
 	w.claimUnserved()
-	return w.Finish(gw.ID(), nginx, slices.Concat(w.neutral(), w.lookups, servers))
+	return w.Finish(gw.ID(), nginx, slices.Concat(w.neutral(), w.installation(), w.lookups, servers))
 }
 
 // neutral turns off what nginx does to a request unasked.
@@ -69,7 +70,26 @@ func (w *writer) neutral() directives {
 	if w.underscores {
 		lines = append(lines, edge.Line(at, "underscores_in_headers", "on"))
 	}
-	for _, field := range []*kube.Node{w.spec().Get("addresses"), w.spec().Get("infrastructure", "parametersRef"), w.spec().Get("tls", "backend")} {
+	return lines
+}
+
+// installation gives the settings of the Gateway as a whole. All that is unspecified may change with its implementation.
+func (w *writer) installation() (lines directives) {
+	spec, implementation := w.spec(), w.spec().Get("gatewayClassName")
+	if class := w.gw.Class; class != nil && class.Get("spec") != nil {
+		implementation = class.Get("spec")
+		w.Cover(class)
+	}
+	if implementation != nil {
+		parts := []string{cmp.Or(implementation.Get("controllerName").String(), implementation.Value)}
+		for _, ref := range []*kube.Node{implementation.Get("parametersRef"), spec.Get("infrastructure", "parametersRef")} {
+			if ref != nil {
+				parts = append(parts, spell(ref))
+			}
+		}
+		lines = append(lines, edge.Setting(implementation.Pos, edge.Implementation, strings.Join(parts, " ")))
+	}
+	for _, field := range []*kube.Node{spec.Get("addresses"), spec.Get("tls", "backend")} {
 		if field != nil {
 			lines = append(lines, edge.Setting(field.Pos, "Gateway "+field.Key, spell(field)))
 		}
