@@ -125,22 +125,16 @@ func likelyProduct(bids []bid) (edge.Product, string) {
 	return "", ""
 }
 
-// seesForeign reports whether anything in the source is of another ingress controller.
-func (s *survey) seesForeign() bool {
-	return s.foreignRelease() != nil || slices.ContainsFunc(s.Site.Objects.All(), func(o *kube.Object) bool {
-		if o.Kind() != "Ingress" {
-			return strs.HasAnyPrefix(o.Group(), "traefik.", "configuration.konghq.com", "projectcontour.io", "networking.gke.io", "route.openshift.io")
+// showsForeign reports whether anything in a site is of another ingress controller.
+func showsForeign(site *edge.Site) bool {
+	isOthers := func(o *kube.Object) bool {
+		switch o.Kind() {
+		case "Ingress":
+			return hasForeignAnnotation(o) || isForeign(cmp.Or(o.Get("spec", "ingressClassName"), o.Get("metadata", "annotations", classAnnotation)).String())
+		case "IngressClass":
+			return isForeign(o.Get("spec", "controller").String())
 		}
-		return hasForeignAnnotation(o) || isForeign(cmp.Or(o.Get("spec", "ingressClassName"), o.Get("metadata", "annotations", classAnnotation)).String())
-	})
-}
-
-// foreignRelease gives an unseen release that may install another controller, or nil.
-func (s *survey) foreignRelease() *edge.Release {
-	for i, r := range s.Site.Unseen {
-		if isForeign(r.Name) {
-			return &s.Site.Unseen[i]
-		}
+		return strs.HasAnyPrefix(o.Group(), "traefik.", "configuration.konghq.com", "projectcontour.io", "networking.gke.io", "route.openshift.io")
 	}
-	return nil
+	return slices.ContainsFunc(site.Unseen, func(r edge.Release) bool { return isForeign(r.Name) }) || slices.ContainsFunc(site.Objects.All(), isOthers)
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -62,6 +63,8 @@ type survey struct {
 	defaultClass *kube.Object
 	// orphans are the IngressClasses that have been reported for missing the controller that they are meant for.
 	orphans []*kube.Object
+	// seesForeign reports whether anything is of another ingress controller.
+	seesForeign func() bool
 }
 
 // Build predicts what the controllers of a site do.
@@ -89,6 +92,7 @@ func newSurvey(site *edge.Site, opts Options) *survey {
 		widened.Objects = kube.NewSet(objects)
 	}
 	s := &survey{Options: opts, Edge: &edge.Edge{Site: &widened}, originals: originals, makers: map[string]*kube.Object{}}
+	s.seesForeign = sync.OnceValue(func() bool { return showsForeign(s.Site) })
 	s.installations = workloads(s.Site)
 	var made []*kube.Object
 	for _, r := range releases(s.Site.Objects) {

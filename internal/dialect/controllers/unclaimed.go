@@ -51,10 +51,7 @@ func (s *survey) leaveClassless(b bid) {
 		s.foreign(b.Object, at, "it names no class, and the source does not show which controller takes such an Ingress; name it with --controller")
 	default:
 		// Many other controllers take what names no class, or make theirs the default.
-		sure := !s.seesForeign() && !slices.ContainsFunc(s.classes("IngressClass"), func(class *kube.Object) bool {
-			return isForeign(class.Get("spec", "controller").String())
-		})
-		s.unclaimed(b.Object, at, sure, "add ingressClassName: "+installed[0].title(),
+		s.unclaimed(b.Object, at, !s.seesForeign(), "add ingressClassName: "+installed[0].title(),
 			"it has no ingressClassName, and no IngressClass (%s) is marked as the default", strings.Join(s.classNames(), ", "))
 	}
 }
