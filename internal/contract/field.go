@@ -80,8 +80,12 @@ func mapField(o traffic.Outcome, name string) map[string]string {
 
 // specified gives an outcome without the entries that a test, if there is one, picks.
 func specified(o traffic.Outcome, unspecified func(field string) bool) traffic.Outcome {
-	for _, name := range mapFields {
-		maps.DeleteFunc(mapField(o, name), func(key, _ string) bool { return unspecified != nil && unspecified(name+"."+key) })
+	if unspecified == nil {
+		return o
+	}
+	o.UpstreamHeaders, o.ResponseHeaders, o.Settings = maps.Clone(o.UpstreamHeaders), maps.Clone(o.ResponseHeaders), maps.Clone(o.Settings)
+	for _, name := range []string{"upstreamHeaders", "responseHeaders", "settings"} {
+		maps.DeleteFunc(mapField(o, name), func(key, _ string) bool { return unspecified(name + "." + key) })
 	}
 	return o
 }

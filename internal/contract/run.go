@@ -126,7 +126,7 @@ func (b bench) run(ctx context.Context, t trial) error {
 	}
 	req, seen := trip.Request, observe(b.subject, trip)
 	t.result.Target = trip.Target.Name
-	if why := b.omissions.Touch(req, trip.Result); why != nil {
+	if why := b.omissions.Touch(req, trip.whole); why != nil {
 		seen.doubts = []finding.Unknown{*why}
 	} else if b.box != nil && len(b.subject.doubts()) == 0 {
 		switch outcome, err := b.box.Probe(ctx, req); {

@@ -100,6 +100,8 @@ type Trip struct {
 	// Next is nil unless the backend is an nginx workload.
 	Next *Hop
 
+	// whole is Result with the fields that unspecified picks, which are up to a Gateway's implementation.
+	whole       *eval.Result
 	unspecified func(field string) bool
 }
 
@@ -128,6 +130,7 @@ func (s *Subject) Follow(req traffic.Request) (*Trip, error) {
 		err = s.goOn(trip)
 		trip.Steps = slices.Concat(s.passedOver(req), trip.Steps)
 	}
+	trip.whole, trip.Result = trip.Result, new(*trip.Result)
 	trip.Outcome = specified(trip.Outcome, trip.unspecified)
 	return trip, err
 }

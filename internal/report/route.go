@@ -67,7 +67,7 @@ func (p Printer) Route(s *contract.Subject, req traffic.Request, trip *contract.
 		if value.Controller != nil {
 			out.gap()
 			out.put(faint, "Predicted for "+value.Controller.String()+".").end()
-			out.assumptions(value.Controller.Assumptions, trip.Steps)
+			out.assumptions(s.Proxy, trip.Steps)
 		}
 	})
 }
@@ -98,10 +98,14 @@ func (p *page) result(r *eval.Result) {
 	p.steps(0, r.Steps)
 }
 
-// assumptions prints those made in the files that some steps go through.
-func (p *page) assumptions(all []finding.Unknown, steps []eval.Step) {
-	for _, a := range all {
-		if slices.ContainsFunc(steps, func(s eval.Step) bool { return s.File == a.File }) {
+// nearby is how many lines from a step of a request an assumption may lie, and still be about its route.
+const nearby = 6
+
+// assumptions prints those about a controller, and those that are near the steps of a request.
+func (p *page) assumptions(proxy *edge.Proxy, steps []eval.Step) {
+	for _, a := range proxy.Assumptions {
+		isNear := func(s eval.Step) bool { return s.File == a.File && max(s.Line-a.Line, a.Line-s.Line) <= nearby }
+		if slices.Contains(proxy.Controller.Unseen, a) || slices.ContainsFunc(steps, isNear) {
 			p.putf(faint, "Assumed at %s: %s.", a.Pos, a.Reason).end()
 		}
 	}

@@ -79,13 +79,11 @@ func (d *Draft) Literal(text string) string {
 func (d *Draft) Snippet(in *kube.Object, field *kube.Node) []*syntax.Directive {
 	directives, faults := syntax.ParseText(field.Text())
 	for line := range strings.Count(field.Value, "\n") + 1 {
-		d.authors[lineOf(field.Text().Locate(line+1, 0))] = in
+		d.authors[field.Text().Locate(line+1, 0).WholeLine()] = in
 	}
 	d.unreadable = append(d.unreadable, faults...)
 	return directives
 }
-
-func lineOf(at source.Pos) source.Pos { return source.Pos{File: at.File, Line: at.Line} }
 
 // SecretFile gives the path under which every dialect names a Secret's certificate, key or passwords.
 // The model reads the content, if there is any, and shows no more than a digest of it.
@@ -103,8 +101,9 @@ func (d *Draft) Finish(name string, version catalog.Version, http []*syntax.Dire
 	if d.usesDollar { // A geo is the one place where a dollar is not expanded.
 		http = append(http, Block(at, []string{"geo", "$dollar"}, Line(at, "default", "$")))
 	}
+	// Upstreams come first: nginx takes one that is used over both HTTP and HTTPS before that for two.
 	cfg := &syntax.Config{
-		Directives: []*syntax.Directive{Block(at, []string{"events"}), Block(at, []string{"http"}, slices.Concat(http, d.upstreams)...)},
+		Directives: []*syntax.Directive{Block(at, []string{"events"}), Block(at, []string{"http"}, slices.Concat(d.upstreams, http)...)},
 		Files:      syntax.Files{FS: d.files, Dir: "etc/nginx", Mounts: []syntax.Mount{{At: "/", Dir: "."}}},
 		Backends:   d.labels,
 	}
@@ -114,26 +113,4 @@ func (d *Draft) Finish(name string, version catalog.Version, http []*syntax.Dire
 	d.blameRefusals()
 	p.Faults = finding.Sort(p.Faults)
 	return p
-}
-
-// blameRefusals reports each error of the config as a fault of the object that wrote the line.
-func (d *Draft) blameRefusals() {
-	if !d.proxy.Broken() {
-		return
-	}
-	for _, o := range d.Site.Objects.All() {
-		if d.proxy.Modelled[o] || o == d.Controller.ConfigOwner {
-			o.Walk(func(n *kube.Node) {
-				if d.authors[lineOf(n.Pos)] == nil {
-					d.authors[lineOf(n.Pos)] = o
-				}
-			})
-		}
-	}
-	for _, f := range d.proxy.Findings {
-		if f.Severity == finding.Error {
-			d.Report(BrokenConfig, d.authors[lineOf(f.Pos)], f.Pos,
-				"%s; nginx refuses the whole config of %s, so no change to any of its routes takes effect", f.Message, d.proxy.Name).Fix = f.Fix
-		}
-	}
 }

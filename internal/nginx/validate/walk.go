@@ -114,8 +114,11 @@ func (c *checker) enter(u use) {
 	}
 }
 
+// FirstAt stands between what a duplicate is and the place of the directive that it repeats.
+const FirstAt = ": the first is at "
+
 func (c *checker) duplicate(d, first *syntax.Directive, what string) {
-	f := c.fail(d, ruleDuplicate, "duplicate %s: the first is at %s", what, place(first))
+	f := c.fail(d, ruleDuplicate, "duplicate %s%s%s", what, FirstAt, place(first))
 	if f.Fix = "remove one of them"; d != first {
 		return
 	}
