@@ -111,6 +111,7 @@ func holdToSingleRequests(t *testing.T, projects [2]*project.Project, opts Optio
 		t.Fatal(err)
 	}
 	pairs, listed, unknown := clusters[0].pairs, map[*diff.Change]bool{}, 0
+	shown := map[string]bool{}
 	if slices.ContainsFunc(pairs, func(p *pair) bool { return p.broken }) {
 		t.Skip("nginx refuses a side, so the plan claims nothing")
 	}
@@ -120,6 +121,9 @@ func holdToSingleRequests(t *testing.T, projects [2]*project.Project, opts Optio
 		}
 		for _, c := range p.result.Changes {
 			listed[c] = true
+			for _, field := range c.Fields {
+				shown[field] = true
+			}
 		}
 		for _, u := range p.result.Unknown {
 			t.Logf("unknown: %s: %s", u.Requests, u.Unknown)
@@ -135,6 +139,10 @@ func holdToSingleRequests(t *testing.T, projects [2]*project.Project, opts Optio
 		change, err := classify(pairs, req)
 		if err != nil {
 			t.Fatal(err)
+		}
+		// A class may stand for other fields of the same cause, but not for the certificate.
+		if certificate := "settings.ssl_certificate"; slices.Contains(fields, certificate) && !isRouting(fields[0]) && req.Headers["Host"] == "" && !shown[certificate] {
+			t.Fatalf("%s gets another certificate, and no change says so", req)
 		}
 		if differing += min(len(fields), 1); decided && (fields != nil) != (change != nil) || change != nil && !listed[change] && unknown == 0 {
 			text, _ := json.Marshal(req)

@@ -136,8 +136,10 @@ func (c *Change) key() string {
 }
 
 // isSideEffect reports whether a change needs no entry of its own beside a plainer one with its cause.
+// What a client meets in the handshake always does: no answer over HTTP stands for it.
 func (c *Change) isSideEffect() bool {
-	return c.Odd != "" || c.kind == otherSettings || c.kind != newlyReachable && (c.Witness.BodySize > 0 || c.Witness.Method != "")
+	handshake := slices.ContainsFunc(c.Fields, func(field string) bool { return strings.HasPrefix(field, "settings.ssl_") })
+	return c.Odd != "" || c.kind == otherSettings && !handshake || c.kind != newlyReachable && (c.Witness.BodySize > 0 || c.Witness.Method != "")
 }
 
 // weight orders changes so that each comes after those that it may be merged into.

@@ -69,6 +69,11 @@ func (r *Result) setTopic(c *Change, runs [2]*eval.Result) {
 		t.gates = nil
 	case first >= 0:
 		t.key = fmt.Sprint(first, answers[first])
+		if scopes := runs[1-first].Effect.Scopes; runs[first].Outcome.Status == http.StatusRequestEntityTooLarge && len(scopes) > 0 {
+			if limit := scopes[len(scopes)-1].Origin("client_max_body_size"); limit != nil {
+				t.gates = append(t.gates, Cause{sideNames[1-first], limit.Pos})
+			}
+		}
 	case gated:
 		t.key = fmt.Sprint(c.kind, answers)
 	default:
