@@ -32,9 +32,10 @@ type edits struct {
 	// moved has the creations and deletions that are one object going to another target. A creation
 	// leads to what changes on the way, if anything does.
 	moved map[*objects.Change]*objects.Change
-	// holders has the edits by each line of their objects, and edited the lines of the fields that differ.
+	// holders has the edits by each line of their objects. edited has the lines of the fields that differ,
+	// each with the place that its field has after the change, if it still has one.
 	holders map[diff.Cause][]*edit
-	edited  map[diff.Cause]bool
+	edited  map[diff.Cause]source.Pos
 	byHost  map[string][]*edit
 }
 
@@ -45,7 +46,7 @@ func lineOf(side int, at source.Pos) diff.Cause {
 func lineOfCause(c diff.Cause) diff.Cause { return lineOf(slices.Index(sideNames[:], c.Side), c.Pos) }
 
 func newEdits(targets []*targetPair) *edits {
-	x := &edits{moved: map[*objects.Change]*objects.Change{}, holders: map[diff.Cause][]*edit{}, edited: map[diff.Cause]bool{}, byHost: map[string][]*edit{}}
+	x := &edits{moved: map[*objects.Change]*objects.Change{}, holders: map[diff.Cause][]*edit{}, edited: map[diff.Cause]source.Pos{}, byHost: map[string][]*edit{}}
 	deleted := map[[2]string]*objects.Change{}
 	for _, t := range targets {
 		for _, c := range t.delta.Objects {
@@ -93,11 +94,11 @@ func (x *edits) add(e *edit) {
 				x.holders[line] = append(list, e)
 			}
 			if len(e.Fields) == 0 {
-				x.edited[line] = true
+				x.edited[line] = source.Pos{}
 			}
 		})
 		for _, f := range e.Fields {
-			eachLine(side, [2]*kube.Node{f.Before, f.After}[side], func(line diff.Cause) { x.edited[line] = true })
+			eachLine(side, [2]*kube.Node{f.Before, f.After}[side], func(line diff.Cause) { x.edited[line] = f.After.At() })
 		}
 	}
 }
@@ -132,7 +133,17 @@ func (x *edits) holding(side int, at source.Pos, host string) *edit {
 // attribute gives the edited fields behind the lines that differ on a request's way. One field can change
 // directives that come from others, as a regex does with the paths of all Ingresses of its host.
 func (x *edits) attribute(req traffic.Request, runs [2]*eval.Result, lines []diff.Cause) []diff.Cause {
-	if direct := slices.DeleteFunc(slices.Clone(lines), func(c diff.Cause) bool { return !x.edited[lineOfCause(c)] }); len(direct) > 0 {
+	var direct []diff.Cause
+	for _, c := range lines {
+		now, edited := x.edited[lineOfCause(c)]
+		if direct == nil && c.Side == sideNames[before] && now.File != "" { // Its new value writes no directive.
+			direct = append(direct, diff.Cause{Side: sideNames[after], Pos: now})
+		}
+		if edited {
+			direct = append(direct, c)
+		}
+	}
+	if direct != nil {
 		return direct
 	}
 	host, near := diff.HostOf(req), slices.Clone(lines)

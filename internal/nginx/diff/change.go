@@ -58,10 +58,13 @@ func (r *Result) evaluate(req traffic.Request) *Change {
 	c.course = courseOf(before.Effect, after.Effect)
 	c.kind, c.Summary = summarise(before, after, fields)
 	c.rarity, c.Odd = rarity(req, before, after)
-	if file := r.opts.Untrusted; file != "" && slices.Contains([]string{c.Before.Settings["ssl_certificate"], c.After.Settings["ssl_certificate"]}, file) {
+	if file := r.opts.Untrusted; file != "" && c.Before.Settings["ssl_certificate"] == file && c.After.Settings["ssl_certificate"] == file {
 		c.rarity += 2
 	}
 	runs := [2]*eval.Result{before, after}
+	if r.opts.Attribute != nil && (isOwnPage(r.before, req, before) || isOwnPage(r.after, req, after)) {
+		c.rarity, c.Odd = c.rarity+oddRarity, oddHost
+	}
 	if r.opts.Unrelated {
 		r.setTopic(c, runs)
 	} else if c.Causes = r.blame.causes(before, after, fields); r.opts.Attribute != nil {

@@ -147,6 +147,11 @@ func (t *topic) gate(side int, run *eval.Result) string {
 	return text
 }
 
+// isOwnPage reports whether a request for a host without a server meets a page such as a controller's health check.
+func isOwnPage(m *model.Config, req traffic.Request, run *eval.Result) bool {
+	return run.Outcome.Backend == "" && len(run.Effect.Locations) > 0 && len(run.Effect.Locations[0].Path) > 1 && !names(m, req)
+}
+
 func markOf(field string, runs [2]*eval.Result) mark {
 	m, f := mark{field: field, key: field}, eval.ParseField(field)
 	for side, run := range slices.Backward(runs[:]) {
