@@ -69,18 +69,6 @@ func (t *translator) authentication(d *draft) (lines directives) {
 	return append(lines, edge.Line(realm.or("", kind.at).at, "auth_basic", realm.text), edge.Line(d.in.get("auth-secret").at, "auth_basic_user_file", d.in.passwords))
 }
 
-// authenticatesLike reports whether two Ingresses ask the same server in the same way.
-func (in *ingress) authenticatesLike(other *ingress) bool {
-	for _, notes := range []map[string]value{in.notes, other.notes} {
-		for name := range notes {
-			if strings.HasPrefix(name, "auth-") && !strings.HasPrefix(name, "auth-tls-") && in.get(name).text != other.get(name).text {
-				return false
-			}
-		}
-	}
-	return true
-}
-
 // authPrefix starts the path of a location that asks an authentication server.
 const authPrefix = "/_external-auth-"
 

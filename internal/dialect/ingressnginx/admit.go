@@ -61,20 +61,32 @@ func (t *translator) screen(in *ingress) {
 	if in.fallback != nil && t.flag("disable-catch-all", "").on() {
 		t.refuse(in, in.fallback.node, "the controller runs with --disable-catch-all, and this is a defaultBackend")
 	}
-	inspects, strict := t.flag("deep-inspect", "true").on(), t.Controller.Webhook && t.key("strict-validate-path-type").on()
+	// A stock install has the webhook, so where the source does not show the install it may be there.
+	mayAdmit := t.Controller.Webhook || len(t.Controller.Unseen) > 0
+	inspects, strict := t.flag("deep-inspect", "true").on(), mayAdmit && t.key("strict-validate-path-type").on()
 	allowed := choose(t.release.has(dotInPaths), dottedPath, strictPath)
 	for _, r := range in.rules {
 		for _, p := range r.paths {
 			text, kind := p.node.Get("path"), p.node.Get("pathType").String()
-			if inspects && strings.ContainsAny(p.text[1:], ";/_") && suspicious.fits(p.text) {
+			if inspects && suspicious.fits(p.text) {
 				t.refuse(in, text, "the path "+quote(p.text)+" looks to the controller like an attack on its config")
 			} else if strict && kind != "ImplementationSpecific" && !allowed.fits(p.text) {
-				f := t.refuse(in, text, "the path "+quote(p.text)+" has the type "+kind+", for which strict-validate-path-type allows only "+allowed.wants)
-				f.Fix = "write pathType: ImplementationSpecific"
-				t.ifConfigSeen(f, "strict-validate-path-type")
+				t.refusePath(in, text, "the path "+quote(p.text)+" has the type "+kind+", for which strict-validate-path-type allows only "+allowed.wants)
 			}
 		}
 	}
+}
+
+func (t *translator) refusePath(in *ingress, path *kube.Node, why string) {
+	var f *finding.Finding
+	if t.Controller.Webhook {
+		f = t.refuse(in, path, why)
+		t.ifConfigSeen(f, "strict-validate-path-type")
+	} else {
+		f = t.Report(edge.Rejected, in.Object, path.At(), "%s, so the admission webhook, if it is installed, refuses Ingress %s", why, in.key)
+		f.Severity = finding.Warning
+	}
+	f.Fix = "write pathType: ImplementationSpecific"
 }
 
 func (t *translator) screenAnnotations(in *ingress) {

@@ -58,7 +58,7 @@ func (t *translator) attach(in *ingress, p *path, host string, candidates []*loc
 		if primary == t.fallback || primary.creator.canary() || p != in.fallback && (l.path != p.text || l.exact != p.exact) {
 			continue
 		}
-		attached, l.canaries = true, append(l.canaries, p.route)
+		attached, l.guests = true, append(l.guests, p.route)
 		primary.canary = cmp.Or(primary.canary, alternative)
 		if first := primary.canary.creator; primary.canary != alternative {
 			t.Report(edge.Conflict, in.Object, p.node.Nearest("path"),

@@ -65,16 +65,25 @@ func (t *translator) describeClient() client {
 // hidesClient reports whether nginx gets TLS connections from the controller's own proxy, and takes that for the client.
 func (t *translator) hidesClient() bool { return t.passthrough && !t.key("use-proxy-protocol").on() }
 
+// readsChain gives the switch, on or not, by which the client's address comes from a header.
+func (t *translator) readsChain() value {
+	forwarded := t.key("use-forwarded-headers")
+	if t.key("use-proxy-protocol").on() {
+		return choose(t.release.has(forwardedChain), forwarded, value{})
+	}
+	return choose(forwarded.on(), forwarded, t.key("enable-real-ip"))
+}
+
 // realIP gives the lines that find the client behind proxies. A load balancer that speaks the PROXY protocol
 // is left out, with the protocol: the address that it passes on is that of the connection here.
 func (t *translator) realIP() (lines directives) {
-	forwarded, proxied, header := t.key("use-forwarded-headers"), t.key("use-proxy-protocol"), t.key("forwarded-for-header")
+	proxied, header := t.key("use-proxy-protocol"), t.key("forwarded-for-header")
 	if proxied.on() {
 		t.Assume(proxied.at, "clients reach the controller through a load balancer that adds the PROXY protocol, and that proxy-real-ip-cidr trusts")
 		lines = append(lines, edge.Setting(proxied.at, "proxy_protocol", "on"))
 	}
-	cause := choose(forwarded.on(), forwarded, t.key("enable-real-ip"))
-	if !cause.on() || proxied.on() && !(forwarded.on() && t.release.has(forwardedChain)) {
+	cause := t.readsChain()
+	if !cause.on() {
 		return lines
 	}
 	lines = slices.Concat(lines, t.raw(choose(header.node != nil, header.at, cause.at), "real_ip_header", header.text),

@@ -47,6 +47,12 @@ func (t *translator) flag(name, fallback string) value {
 	return valueOf(t.Controller.Flags[name]).or(fallback, t.Controller.Pos)
 }
 
+// flagRef gives the object that a flag names as namespace/name. The name is empty if it names none.
+func (t *translator) flagRef(flag string) (namespace, name string) {
+	namespace, name, _ = strings.Cut(t.flag(flag, "").text, "/")
+	return choose(namespace == "$(POD_NAMESPACE)", cmp.Or(t.Controller.Namespace, "default"), namespace), name
+}
+
 // key gives a key of the ConfigMap.
 func (t *translator) key(name string) value {
 	if v, ok := t.config[name]; ok {
@@ -76,9 +82,7 @@ func (t *translator) readConfig() {
 		case !known || !k.holds(t.release):
 			t.reportKey(written, n)
 		case edge.Unfilled(n.String()):
-			if k.role != idle {
-				t.doubts = append(t.doubts, edge.Unknown(n.At(), "the key "+name+" holds a placeholder that is not filled in", n))
-			}
+			t.unfilledKey(name, k, n)
 		case !k.form.fits(n.String()):
 			t.rejectKey(name, k, n)
 		default:
@@ -166,9 +170,6 @@ func (t *translator) configMap(ref string) (found *kube.Object, hidden bool) {
 	if !qualified {
 		return nil, false
 	}
-	if namespace == "$(POD_NAMESPACE)" {
-		namespace = t.Controller.Namespace
-	}
 	if found = t.Site.Find("ConfigMap", namespace, name); found == nil {
 		return nil, t.Site.MayHide("ConfigMap", namespace)
 	}
@@ -206,7 +207,7 @@ func (t *translator) filled(o *kube.Object, doubts *directives) []*kube.Node {
 	}
 	return slices.DeleteFunc(entries(o), func(n *kube.Node) bool {
 		if edge.Unfilled(n.Value) {
-			*doubts = append(*doubts, edge.Unknown(n.Pos, n.Key+" holds a placeholder that is not filled in", n))
+			*doubts = append(*doubts, edge.Unknown(n.Pos, n.Key+notFilled, n))
 		}
 		return edge.Unfilled(n.Value)
 	})

@@ -24,7 +24,7 @@ func (t *translator) http(all []*ingress) directives {
 		}
 	}
 	t.client, t.listens, t.hsts = t.describeClient(), t.listen(), t.strictTransport()
-	t.headers = t.commonHeaders()
+	t.headers, t.plainTuning = t.commonHeaders(), t.tune(nil)
 	body := slices.Concat(t.variables(), t.realIP(), t.tuned(), t.answering(), t.blocking(), t.globalErrorPages(), t.snippets["http-snippet"])
 	t.hoist(body)
 	body, t.outer = t.lowerHTTP(append(body, t.hoisted...))
@@ -224,7 +224,7 @@ func (t *translator) globalErrorPages() directives {
 
 // hoist finds the lines of a plain location that the http block can hold, beside those that it has.
 func (t *translator) hoist(http directives) {
-	for _, d := range t.tuning(nil) {
+	for _, d := range t.plainTuning {
 		if spec, _ := catalog.Lookup(d.Name, catalog.HTTP); named(http, d.Name) == nil && spec != nil && spec.Default(t.nginx) != nil {
 			t.hoisted = append(t.hoisted, d)
 		}

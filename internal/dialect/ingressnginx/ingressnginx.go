@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
@@ -40,6 +41,8 @@ type translator struct {
 	// doubts are the marks that all requests get, and hostDoubts those of single hosts.
 	doubts     directives
 	hostDoubts map[string]directives
+	// breakages are the lines that validation cannot know to be fatal.
+	breakages []finding.Finding
 
 	merged
 	shared
@@ -52,7 +55,7 @@ func Translate(site *edge.Site, c *edge.Controller, ingresses []*kube.Object, ng
 		return cmp.Or(site.CompareAge(a, b), cmp.Compare(edge.Key(b), edge.Key(a)))
 	})
 	p := newTranslator(site, c, nginx).translate(ingresses, nil)
-	if !p.Broken() || !c.Webhook || releaseOf(c).has(noConfigTest) {
+	if !c.Webhook || releaseOf(c).has(noConfigTest) {
 		return p
 	}
 	// This webhook runs nginx -t, so an Ingress that would break the config never gets in.
@@ -61,6 +64,9 @@ func Translate(site *edge.Site, c *edge.Controller, ingresses []*kube.Object, ng
 		if _, known := breakers[f.Object]; f.Rule == edge.BrokenConfig.ID && !known {
 			breakers[f.Object] = f
 		}
+	}
+	if len(breakers) == 0 {
+		return p
 	}
 	return newTranslator(site, c, nginx).translate(ingresses, breakers)
 }
@@ -87,13 +93,24 @@ func (t *translator) translate(objects []*kube.Object, breakers map[string]findi
 		all[i] = t.readIngress(o)
 		if f, breaks := breakers[o.ID()]; breaks {
 			all[i].refused = true
-			t.Report(edge.BrokenConfig, o, f.Pos, "%s, had it been admitted; %s", f.Message, t.refusal(all[i])).Fix = f.Fix
+			why, _, _ := strings.Cut(f.Message, breaksAll)
+			t.Report(edge.BrokenConfig, o, f.Pos, "%s; nginx -t fails, so %s", why, t.refusal(all[i])).Fix = f.Fix
 		}
 	}
 	all = t.admit(all)
 	t.merge(all)
 	t.lint(all)
-	return t.Finish(t.Controller.Name, t.nginx, t.http(all))
+	p := t.Finish(t.Controller.Name, t.nginx, t.http(all))
+	for _, f := range t.breakages {
+		if !slices.ContainsFunc(p.Faults, func(o finding.Finding) bool { return o.Rule == f.Rule && o.File == f.File && o.Line == f.Line }) {
+			p.Faults = append(p.Faults, f)
+		}
+	}
+	p.Faults = finding.Sort(p.Faults)
+	return p
 }
+
+// breaksAll stands between the cause and the consequence in a finding of a broken config.
+const breaksAll = "; nginx refuses the whole config of "
 
 func quote(text string) string { return strconv.Quote(text) }

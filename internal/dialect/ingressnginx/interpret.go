@@ -171,7 +171,7 @@ func (t *translator) interpretBasicAuth(in *ingress) {
 		content = passwordFile(data)
 		name += ".map"
 	} else if data != nil && !hasFile {
-		t.deny(in, "auth-secret", `that Secret has no key "auth"`)
+		in.denial = in.written["auth-secret"] // A rule reports it, at the Secret.
 	}
 	in.passwords = t.SecretFile(namespace, name, content)
 }

@@ -86,6 +86,7 @@ func (t *translator) lintCaptures(in *ingress) {
 	target := in.get("rewrite-target")
 	group := lastCapture(target.text)
 	if group == 0 {
+		t.lintFixedTarget(in, target)
 		return
 	}
 	for _, r := range in.rules {
@@ -100,6 +101,24 @@ func (t *translator) lintCaptures(in *ingress) {
 			// An exact path has nothing to keep, and a target that keeps another group may be right for this path.
 			if p.exact || re.Groups() > 0 && strings.Contains(target.text, "$"+strconv.Itoa(re.Groups())) {
 				f.Severity = finding.Warning
+			}
+		}
+	}
+}
+
+// lintFixedTarget reports a target that keeps nothing of a path that stands for many.
+func (t *translator) lintFixedTarget(in *ingress, target value) {
+	if !strings.HasPrefix(target.text, "/") || strings.Contains(target.text, "$") {
+		return
+	}
+	for _, r := range in.rules {
+		for _, p := range r.paths {
+			// A target with a dot is a file, such as robots.txt or the one page of an app.
+			if !p.exact && p.text != target.text && !strings.HasSuffix(p.text, "$") && !strings.Contains(target.text, ".") {
+				f := t.Report(edge.MissingCapture, in.Object, target.at,
+					"rewrite-target %q uses no group of the path %q, and replaces the whole path: every request below it reaches the backend as %[1]q", target.text, p.text)
+				f.Severity, f.Fix = finding.Warning, "to strip a prefix, write the path as /prefix(/|$)(.*) and the target as /$2"
+				return
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
+	"github.com/ngxproof/ngxproof/internal/strset/pcre"
 )
 
 // A draft is one location as it is being written.
@@ -36,7 +37,7 @@ func (l *location) claimNode() *kube.Node {
 
 // enlist tells the routes of a location where their requests arrive.
 func (l *location) enlist(block *syntax.Directive) {
-	routes := l.canaries
+	routes := l.guests
 	if l.claim != nil {
 		routes = append(slices.Clip(routes), l.claim.route)
 	}
@@ -55,42 +56,24 @@ func (t *translator) locationBlock(w *site, l *location) *syntax.Directive {
 		words = []string{"location", "=", l.path}
 	}
 	body := t.locationBody(w, l)
-	block := edge.Block(cmp.Or(l.at(), w.at), words, slices.Concat(l.doubts, t.rootDoubt(w, l, body), body)...)
+	if l.claim == nil && l.in != nil {
+		body = t.doubtRoot(w, l, body)
+	}
+	block := edge.Block(cmp.Or(l.at(), w.at), words, slices.Concat(l.doubts, body)...)
 	l.enlist(block)
 	return block
-}
-
-// rootDoubt marks an unclaimed root, if another Ingress may be the oldest of its host and would make it otherwise.
-func (t *translator) rootDoubt(w *site, l *location, body directives) directives {
-	if l.claim != nil || l.in == nil {
-		return nil
-	}
-	for _, rival := range w.members[1:] {
-		if t.Site.Dated(l.in.Object, rival.Object) {
-			break
-		}
-		scratch := *w
-		scratch.helpers, scratch.named = nil, map[string]bool{}
-		other := t.locationBody(&scratch, &location{path: "/", in: rival, upstream: t.defaultOf(rival)})
-		if !slices.EqualFunc(body, other, same) || !l.in.authenticatesLike(rival) {
-			return directives{ageMark(w.at, l.in, rival, "lends its annotations to the paths that nobody claims")}
-		}
-	}
-	return nil
 }
 
 func (t *translator) locationBody(w *site, l *location) directives {
 	d := &draft{location: l, w: w, at: cmp.Or(l.at(), w.at), target: l.upstream, mentions: mentionsOf(l.in).with(w.mentions)}
 	outer := w.outer.withHSTS(t)
-	var marks directives
+	marks := slices.Concat(t.modSecurity(l.in), t.unfilledMarks(l.in), l.upstream.doubts)
 	if l.in != nil {
-		marks = slices.Concat(l.in.doubts, t.modSecurity(l.in), l.upstream.doubts)
+		marks = append(marks, l.in.doubts...)
 		if l.in.denial != nil {
 			body := append(t.identity(d), edge.Line(l.in.denial.Pos, "return", "503"))
 			return append(marks, t.lowerBody(choose(w.inherits, t.unhoist(d.at, body), body), outer)...)
 		}
-	} else {
-		marks = t.modSecurity(nil)
 	}
 	t.chooseTarget(d)
 	d.snippet = slices.Concat(t.snippetOf(l.in, "configuration-snippet"), t.snippets["location-snippet"])
@@ -198,6 +181,9 @@ func (l *location) rewrites() value {
 func (t *translator) rewrite(d *draft) directives {
 	v := d.rewrites()
 	if !v.set() {
+		return nil
+	}
+	if _, err := pcre.Compile(d.path, true); err != nil { // nginx refuses the location already.
 		return nil
 	}
 	lines := t.raw(v.at, "rewrite", "^", v.text, "break")

@@ -2,14 +2,11 @@ package ingressnginx
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
-	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
-	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
 )
 
@@ -54,9 +51,9 @@ type location struct {
 	upstream *upstream
 	// bare says that the Ingress's redirects and rewrites do not apply.
 	bare bool
-	// canaries are the routes that take some of its requests.
-	canaries []*edge.Route
-	doubts   directives
+	// guests are the routes that arrive at it beside its claim: canaries, and a host's defaultBackend.
+	guests []*edge.Route
+	doubts directives
 }
 
 // An upstream is a Service and a port as an Ingress spells them. The first to name it says how it is balanced.
@@ -88,9 +85,8 @@ func (l *location) steering() *ingress { return choose(l.bare, nil, l.in) }
 func (t *translator) merge(all []*ingress) {
 	t.servers, t.upstreams = map[string]*server{}, map[string]*upstream{}
 	t.fallback = &upstream{name: "upstream-default-backend"}
-	if v := t.flag("default-backend-service", ""); v.set() {
-		namespace, name, _ := strings.Cut(strings.Replace(v.text, "$(POD_NAMESPACE)", cmp.Or(t.Controller.Namespace, "default"), 1), "/")
-		t.fallback.backend, t.fallback.ready = t.firstPort(v.at, namespace, name)
+	if namespace, name := t.flagRef("default-backend-service"); name != "" {
+		t.fallback.backend, t.fallback.ready = t.firstPort(t.flag("default-backend-service", "").at, namespace, name)
 	}
 	t.addServer(catchAll, t.Controller.Pos, &location{path: "/", upstream: t.fallback})
 	for _, in := range all {
@@ -154,7 +150,7 @@ func (t *translator) addUpstream(in *ingress, ref *kube.Node) {
 	t.upstreams[u.name] = u
 	name, port := ref.Get("name").String(), portOf(ref)
 	if edge.Unfilled(name + port) {
-		u.doubts = directives{edge.Unknown(ref.Pos, "the backend holds a placeholder that is not filled in", ref)}
+		u.doubts = directives{edge.Unknown(ref.Pos, "the backend"+notFilled, ref)}
 		return
 	}
 	if service := t.Site.Find("Service", in.namespace, name); service != nil {
@@ -193,7 +189,7 @@ func (t *translator) addServers(in *ingress) {
 	}
 	for _, r := range in.rules {
 		if t.servers[r.host] == nil {
-			t.addServer(r.host, r.node.Nearest("host"), &location{path: "/", in: in, upstream: t.defaultOf(in)})
+			t.addServer(r.host, r.node.Nearest("host"), &location{path: "/", in: in, upstream: t.defaultOf(in), guests: []*edge.Route{r.route}})
 		}
 		s := t.servers[r.host]
 		s.members = appendOnce(s.members, in)
@@ -244,52 +240,6 @@ func (t *translator) addLocation(s *server, l *location) {
 	}
 }
 
-// lose records that a path goes to an earlier claim.
-func (t *translator) lose(host string, loser occupant, winner *location) {
-	holder := occupant{winner.in, winner.claim}
-	if !t.Controller.Webhook || loser.in == winner.in || len(loser.in.doubts) == 0 { // Else the webhook's finding says it.
-		t.reportConflict(host, loser, holder, "")
-	}
-	byAge := (loser.path == loser.in.fallback) == winner.bare
-	if byAge && !t.Site.Dated(loser.in.Object, winner.in.Object) && !sameClaim(loser, holder) {
-		winner.doubts = append(winner.doubts, ageMark(loser.path.node.Nearest("path"), loser.in, winner.in, "gets the path"))
-	}
-}
-
-// sameClaim reports whether two claims send requests to the same backend in the same way.
-func sameClaim(a, b occupant) bool {
-	return upstreamName(a.in, a.path.service) == upstreamName(b.in, b.path.service) &&
-		maps.EqualFunc(a.in.notes, b.in.notes, func(x, y value) bool { return x.text == y.text })
-}
-
-// reportConflict reports a claim that comes second. The outcome is empty where only that claim is lost.
-func (t *translator) reportConflict(host string, loser, winner occupant, outcome string) {
-	where := "the path " + quote(loser.path.text) + " of " + choose(host == catchAll, "any host", "the host "+quote(host))
-	verdict := "which is older and wins"
-	switch {
-	case loser.in == winner.in:
-		verdict = "earlier, and that one wins"
-	case winner.path == winner.in.fallback && loser.path != loser.in.fallback:
-		verdict = "as a defaultBackend, which wins"
-	case !t.Site.Dated(loser.in.Object, winner.in.Object):
-		verdict = "and whichever is created first wins; at the same time, that is " + winner.in.key
-	case t.Site.CompareAge(loser.in.Object, winner.in.Object) == 0:
-		verdict = "which is as old and wins by its name"
-	}
-	f := t.Report(edge.Conflict, loser.in.Object, loser.path.node.Nearest("path"), "%s is also claimed by Ingress %s, %s; %s",
-		where, winner.in.key, verdict, cmp.Or(outcome, "Service "+quote(loser.path.service.Get("name").String())+" gets none of its requests from this rule"))
-	f.Fix = "change the host or the path, or remove one of the two"
-	if outcome == "" && sameClaim(loser, winner) {
-		f.Severity = finding.Warning
-	}
-}
-
-// ageMark is for the requests whose outcome hinges on which of two Ingresses is the older.
-func ageMark(at source.Pos, a, b *ingress, prize string) *syntax.Directive {
-	return edge.Unknown(at, "the older of Ingress "+a.key+" and Ingress "+b.key+" "+prize+", and the source does not show which that is",
-		a.Get("spec"), a.Get("metadata", "annotations"), b.Get("spec"), b.Get("metadata", "annotations"))
-}
-
 func withSlash(path string) string { return strings.TrimSuffix(path, "/") + "/" }
 
 // arrange orders the locations, and splits each prefix into its exact path and what lies below it.
@@ -319,18 +269,4 @@ func (s *server) arrange() {
 			s.regex, s.regexOwner = v, l.in
 		}
 	}
-}
-
-// oldestWith gives the first of some Ingresses that has an annotation, and a rival that may be older and says otherwise.
-func (t *translator) oldestWith(list []*ingress, name string) (first, rival *ingress) {
-	for _, in := range list {
-		switch v := in.get(name); {
-		case !v.set():
-		case first == nil:
-			first = in
-		case v.text != first.get(name).text && !t.Site.Dated(first.Object, in.Object):
-			return first, in
-		}
-	}
-	return first, nil
 }

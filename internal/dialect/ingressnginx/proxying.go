@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
-	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 )
 
 // optionalSizes are the sizes that the template leaves out if nginx would not take them.
@@ -21,10 +20,20 @@ var optionalSizes = []struct {
 var timeouts = []string{"proxy-connect-timeout", "proxy-send-timeout", "proxy-read-timeout"}
 
 // tuning gives the lines that say how the requests of an Ingress, which may be nil, are proxied.
-func (t *translator) tuning(in *ingress) (lines directives) {
-	if in != nil && in.tuning != nil {
-		return in.tuning
+func (t *translator) tuning(in *ingress) directives {
+	if in == nil {
+		return t.plainTuning
 	}
+	if in.tuning == nil {
+		in.tuning = t.plainTuning
+		if differ(in, nil, []string{"proxy-", "client-body-"}) {
+			in.tuning = t.tune(in)
+		}
+	}
+	return in.tuning
+}
+
+func (t *translator) tune(in *ingress) (lines directives) {
 	add := func(directive string, v value, words ...string) {
 		if v.set() {
 			lines = append(lines, t.raw(v.at, directive, strings.Join(words, " "))...)
@@ -50,9 +59,6 @@ func (t *translator) tuning(in *ingress) (lines directives) {
 	retry := t.option(in, "proxy-next-upstream")
 	always := t.key("retry-non-idempotent").on() && !strings.Contains(retry.text, "non_idempotent")
 	add("proxy_next_upstream", retry, retry.text, choose(always, "non_idempotent", ""))
-	if in != nil {
-		in.tuning = lines
-	}
 	return lines
 }
 
@@ -94,6 +100,9 @@ func setHeader(in *ingress) string {
 // backendHeaders gives all the headers that a location sets, and reports whether they differ from the common ones.
 func (t *translator) backendHeaders(d *draft) (lines directives, own bool) {
 	directive := setHeader(d.in)
+	if !differ(d.in, nil, []string{"backend-protocol", "upstream-vhost", "connection-proxy-header", "x-forwarded-prefix"}) && d.sent == nil && d.w.clientAuthority() == nil {
+		return t.headers, false
+	}
 	replacements := map[string]value{"Host": d.in.get("upstream-vhost"), "Connection": d.in.get("connection-proxy-header")}
 	lines = slices.Clone(t.headers)
 	for i, line := range lines {
@@ -156,7 +165,7 @@ func (t *translator) mirror(d *draft) directives {
 }
 
 // modSecurity marks the requests that the firewall sees.
-func (t *translator) modSecurity(in *ingress) []*syntax.Directive {
+func (t *translator) modSecurity(in *ingress) directives {
 	v := t.option(in, "enable-modsecurity")
 	if !v.on() {
 		return nil

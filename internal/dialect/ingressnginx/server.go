@@ -1,12 +1,12 @@
 package ingressnginx
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
+	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 )
 
@@ -54,8 +54,11 @@ func (t *translator) aliasesOf(s *server, taken map[string]bool) (aliases []stri
 	cause = first.get("server-alias")
 	own, others := split(cause.text), split(rival.get("server-alias").text)
 	for _, name := range slices.Sorted(slices.Values(slices.Concat(own, others))) {
-		switch {
-		case t.servers[name] != nil || taken[name]:
+		switch other := t.servers[name]; {
+		case other != nil && len(other.members) > 0 && !slices.Contains(other.members, first) && slices.Contains(own, name):
+			f := t.Report(edge.Conflict, first.Object, cause.at, "the alias %q is a host of Ingress %s, which wins, so it does not lead to %q", name, other.members[0].key, s.host)
+			f.Severity = finding.Warning
+		case other != nil || taken[name]:
 		case rival != nil && slices.Contains(own, name) != slices.Contains(others, name):
 			t.hostDoubts[name] = directives{ageMark(cause.at, first, rival, "gives the host its aliases")}
 		default:
@@ -69,7 +72,7 @@ func (t *translator) aliasesOf(s *server, taken map[string]bool) (aliases []stri
 // serverBlocks writes a host. An alias that has another certificate, and so may not be redirected, gets a block of its own.
 func (t *translator) serverBlocks(s *server, taken map[string]bool) (blocks directives) {
 	certificates := []*certificate{t.certificateOf(s, s.host)}
-	names := []directives{{edge.Line(s.at, "server_name", t.serverName(s.host))}}
+	names := []directives{{edge.Line(s.at, "server_name", hostPattern(s.host))}}
 	aliases, cause := t.aliasesOf(s, taken)
 	for _, alias := range aliases {
 		c := t.certificateOf(s, alias)
@@ -79,11 +82,12 @@ func (t *translator) serverBlocks(s *server, taken map[string]bool) (blocks dire
 		i := slices.Index(certificates, c)
 		names[i] = append(names[i], edge.Line(cause.at, "server_name", alias))
 	}
+	blocks = t.passthroughServer(s) // Of two servers with one name and port, nginx takes the first.
 	for i, c := range certificates {
 		listens := choose(s.host == catchAll && i == 0, t.listen("default_server"), t.listens)
 		w := &site{server: s, served: c, named: map[string]bool{}}
 		body := t.serverBody(w)
-		if i > 0 && w.readsServerName(t) { // nginx ignores a name that it has, and still calls the server by it.
+		if i > 0 && t.readsServerName(s) { // nginx ignores a name that it has, and still calls the server by it.
 			names[i] = slices.Concat(names[0][:1], names[i])
 		}
 		blocks = append(blocks, edge.Block(s.at, []string{"server"}, slices.Concat(listens, names[i], body)...))
@@ -91,12 +95,12 @@ func (t *translator) serverBlocks(s *server, taken map[string]bool) (blocks dire
 	return blocks
 }
 
-func (w *site) readsServerName(t *translator) bool {
-	return t.mentions["server_name"] || slices.ContainsFunc(w.members, func(in *ingress) bool { return mentionsOf(in)["server_name"] })
+func (t *translator) readsServerName(s *server) bool {
+	return t.mentions["server_name"] || slices.ContainsFunc(s.members, func(in *ingress) bool { return mentionsOf(in)["server_name"] })
 }
 
-// serverName makes a wildcard a regex for one label.
-func (t *translator) serverName(host string) string {
+// hostPattern makes a wildcard a regex for one label.
+func hostPattern(host string) string {
 	parent, isWildcard := strings.CutPrefix(host, "*.")
 	if !isWildcard {
 		return host
@@ -157,14 +161,23 @@ func (t *translator) handshake(w *site) (lines directives) {
 		v := first.get("ssl-prefer-server-ciphers")
 		lines = append(lines, edge.Line(v.at, "ssl_prefer_server_ciphers", onOrOff(v)))
 	}
-	for _, in := range w.members {
-		counts := t.release.has(anyPassthrough) || !t.Site.Dated(in.Object, w.members[0].Object) || in == w.members[0]
-		if v := in.get("ssl-passthrough"); v.on() && t.passthrough && counts {
-			mark := edge.Unknown(v.at, "TLS is passed through to the backend, and not read by nginx", v.node, w.first["/"].claimNode())
-			return append(lines, edge.If(v.at, []string{"$scheme", "=", "https"}, mark))
+	return lines
+}
+
+// passthroughServer gives a server that takes the TLS connections of a host which never reach nginx, if there are any.
+func (t *translator) passthroughServer(s *server) directives {
+	for _, in := range s.members {
+		counts := t.release.has(anyPassthrough) || in == s.members[0] || !t.Site.Dated(in.Object, s.members[0].Object)
+		if v := in.get("ssl-passthrough"); v.on() && t.passthrough && counts && s.host != catchAll && !strings.HasPrefix(s.host, "*") {
+			root := s.first["/"]
+			mark := edge.Unknown(v.at, "TLS is passed through to the backend, and not read by nginx", v.node, root.claimNode(), root.in.Get("spec", "defaultBackend"))
+			all := edge.Block(v.at, []string{"location", "/"}, mark)
+			root.enlist(all)
+			secure := slices.DeleteFunc(slices.Clone(t.listens), func(d *syntax.Directive) bool { return !slices.Contains(d.Args, "ssl") })
+			return directives{edge.Block(v.at, []string{"server"}, append(secure, edge.Line(v.at, "server_name", s.host), all)...)}
 		}
 	}
-	return lines
+	return nil
 }
 
 // ownLines gives what the Ingresses of a server add to it outside their locations.
@@ -221,43 +234,3 @@ func (t *translator) addHelper(w *site, l *location, block *syntax.Directive) {
 }
 
 func isMark(d *syntax.Directive) bool { return d.Remark == syntax.UnknownRemark }
-
-// errorVariables are those that an error page's backend is sent.
-const errorVariables = "$namespace $ingress_name $service_name $service_port"
-
-func errorLocation(u *upstream, code string) string { return "@custom_" + u.name + "_" + code }
-
-func errorPages(list value, u *upstream, intercept bool) (lines directives) {
-	for _, code := range statuses(list) {
-		lines = append(lines, edge.Line(list.at, "error_page", code, "=", errorLocation(u, code)))
-	}
-	if intercept && lines != nil {
-		lines = append(lines, edge.Line(list.at, "proxy_intercept_errors", "on"))
-	}
-	return lines
-}
-
-// errorHeaders tell a default backend which route has failed.
-func errorHeaders(cause value, code string) (lines directives) {
-	for pair := range slices.Chunk([]string{
-		"X-Code", code, "X-Format", "$http_accept", "X-Namespace", "$namespace", "X-Ingress-Name", "$ingress_name",
-		"X-Service-Name", "$service_name", "X-Service-Port", "$service_port", "X-Request-ID", "$req_id",
-	}, 2) {
-		lines = append(lines, edge.Line(cause.at, "proxy_set_header", pair[0], pair[1]))
-	}
-	return lines
-}
-
-func (t *translator) addErrorLocations(w *site, list value, u *upstream) {
-	for _, code := range statuses(list) {
-		at := list.at
-		body := directives{edge.Line(at, "return", "404")}
-		if u.ready {
-			body = append(errorHeaders(list, code), edge.Line(at, "proxy_set_header", "X-Original-URI", "$request_uri"),
-				edge.Line(at, "proxy_set_header", "X-Forwarded-For", t.client.address), edge.Line(at, "proxy_set_header", "Host", t.client.host),
-				edge.Line(at, "proxy_intercept_errors", "off"), edge.Line(at, "rewrite", "^", "/", "break"),
-				edge.Line(cmp.Or(u.backend.Pos, at), "proxy_pass", "http://"+t.Upstream(u.backend)))
-		}
-		t.addHelper(w, nil, edge.Block(at, []string{"location", errorLocation(u, code)}, body...))
-	}
-}

@@ -6,7 +6,9 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
 // balancer is the controller's one upstream, whose Lua reads the name of the real one from a variable.
@@ -37,11 +39,14 @@ func (t *translator) adapt(owner *kube.Object, body directives, inServer bool) (
 	chosen := t.chosenUpstream(body)
 	for _, d := range body {
 		switch {
-		case d.Name == "root" || d.Name == "alias":
-			t.Report(edge.BrokenConfig, owner, d.Pos, "the nginx of ingress-nginx is built without %q; it refuses the whole config, so no change to any route takes effect", d.Name)
-			d = unmodelled(d, "the controller's nginx refuses this directive")
+		case lacks(d.Name):
+			t.breakage(owner, d, "the nginx of ingress-nginx is built without "+quote(d.Name))
+			if _, known := catalog.Lookup(d.Name, catalog.Anywhere); known { // Validation has more to say of a typo.
+				d = unmodelled(d, "the controller's nginx refuses this directive")
+			}
 		case d.Name == "if" && inServer && slices.ContainsFunc(d.Block, isMore):
-			t.Report(edge.BrokenConfig, owner, d.Pos, "headers-more is not allowed in an if of a server; nginx refuses the whole config, so no change to any route takes effect")
+			more := d.Block[slices.IndexFunc(d.Block, isMore)]
+			t.breakage(owner, more, more.Name+" is not allowed in an if of a server")
 			d = unmodelled(d, "the controller's nginx refuses this if")
 		case d.Name == "include" && strings.HasSuffix(d.Word(0), "fastcgi_params"):
 			adapted = append(adapted, stock(d.Pos, "fastcgi_params")...)
@@ -58,6 +63,24 @@ func (t *translator) adapt(owner *kube.Object, body directives, inServer bool) (
 		adapted = append(adapted, t.withoutProxyProtocol(d))
 	}
 	return adapted
+}
+
+// missingModules are some that the catalog knows and the controller's image does not have.
+var missingModules = []string{"plus", "app_protect", "naxsi", "echo", "zstd", "vts", "http_uwsgi", "http_scgi", "http_dav", "http_slice", "http_perl", "http_image_filter"}
+
+// lacks reports whether the controller's nginx has no directive of a name.
+func lacks(name string) bool {
+	if spec, known := catalog.Lookup(name, catalog.Anywhere); known {
+		return name == "root" || name == "alias" || slices.Contains(missingModules, spec.Module)
+	}
+	return !strs.ContainsAny(name, "lua", "auth_digest", "opentelemetry", "opentracing", "modsecurity", "brotli", "geoip", "js_", "set_", "more_", "$")
+}
+
+// breakage notes a line that only the controller's own nginx would refuse.
+func (t *translator) breakage(owner *kube.Object, d *syntax.Directive, why string) {
+	if !d.Recovered {
+		t.breakages = append(t.breakages, edge.BrokenConfig.Finding(owner, d.Pos, "%s%s%s, so no change to any of its routes takes effect", why, breaksAll, t.Controller.Name))
+	}
 }
 
 func passesToBalancer(d *syntax.Directive) bool {

@@ -132,9 +132,8 @@ func (t *translator) certificateOf(s *server, name string) *certificate {
 
 // defaultSecret is zero where the controller makes up a certificate.
 func (t *translator) defaultSecret() secret {
-	ref := strings.Replace(t.flag("default-ssl-certificate", "").text, "$(POD_NAMESPACE)", cmp.Or(t.Controller.Namespace, "default"), 1)
-	namespace, name, qualified := strings.Cut(ref, "/")
-	return choose(qualified, secret{namespace, name}, secret{})
+	namespace, name := t.flagRef("default-ssl-certificate")
+	return choose(name != "", secret{namespace, name}, secret{})
 }
 
 func (t *translator) certificateLines(at source.Pos, s secret) directives {
@@ -178,10 +177,7 @@ func (t *translator) clientTLS(s *server) (lines directives) {
 		lines = append(lines, t.raw(v.at, "error_page 495 496 =", v.text)...)
 	}
 	for _, other := range s.users {
-		differs := func(name string) bool {
-			return strings.HasPrefix(name, "auth-tls-") && in.get(name).text != other.get(name).text
-		}
-		if other.clientCA != "" && !t.Site.Dated(in.Object, other.Object) && slices.ContainsFunc(t.annotationNames(), differs) {
+		if other.clientCA != "" && !t.Site.Dated(in.Object, other.Object) && differ(in, other, []string{"auth-tls-"}) {
 			return append(lines, ageMark(ref.at, in, other, "says how clients are verified"))
 		}
 	}

@@ -21,6 +21,8 @@ type shared struct {
 	client       client
 	// headers are those that every backend is sent.
 	headers directives
+	// plainTuning is how an Ingress without annotations is proxied.
+	plainTuning directives
 	// hoisted are the lines that the controller repeats in each location, and that are inherited here instead.
 	hoisted directives
 	// outer is what servers inherit.
