@@ -1,7 +1,6 @@
 package nginxingress
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -149,9 +148,13 @@ func (s *server) authUpstream(a *externalAuth, home string) string {
 			Fix = "write " + namespace + "/" + name
 		return ""
 	}
-	port := cmp.Or(append(ports, map[bool]string{false: "80", true: "443"}[a.spec.Get("sslEnabled").True()])...)
-	b, ok := s.Backend(service.Pos, namespace, name, port)
-	if b.Service != nil && (ok || len(ports) > 0) || ok {
+	port := "80"
+	if len(ports) > 0 {
+		port = ports[0]
+	} else if a.spec.Get("sslEnabled").True() {
+		port = "443"
+	}
+	if _, exact := s.Backend(service.Pos, namespace, name, port); exact || len(ports) > 0 { // A port that is implied must be the Service's very own.
 		if upstream := s.upstream(o, service.Pos, namespace, name, port); upstream != "" {
 			return upstream
 		}
@@ -166,13 +169,6 @@ func (s *server) endAuth(b block, a *externalAuth, where []string, upstream, uri
 		s.standIn(&b, a.at, where, "502")
 		return b
 	}
-	b.add(a.at, "proxy_pass", scheme("http", a.spec.Get("sslEnabled").True())+upstream+uri)
+	b.add(a.at, "proxy_pass", scheme("proxy", a.spec.Get("sslEnabled").True())+upstream+uri)
 	return b
-}
-
-func scheme(plain string, tls bool) string {
-	if tls {
-		return plain + "s://"
-	}
-	return plain + "://"
 }

@@ -44,10 +44,19 @@ func (t *translator) upstream(in *kube.Object, at source.Pos, namespace, name, p
 	return t.Upstream(b)
 }
 
+// scheme starts the argument of a pass of the module "proxy" or "grpc".
+func scheme(module string, tls bool) string {
+	name := strings.Replace(module, "proxy", "http", 1)
+	if tls {
+		name += "s"
+	}
+	return name + "://"
+}
+
 // poolSettings name what an annotation, a key or a field of an upstream says of the pods behind it. A value
 // that is idle gives no setting.
 var poolSettings = []struct{ option, setting, idle string }{
-	{"lb-method", "load_balancing", "round_robin"}, {"keepalive", "upstream_keepalive", "0"}, {"use-cluster-ip", "upstream_cluster_ip", "false"},
+	{"lb-method", "load_balancing", "round_robin"}, {"keepalive", "upstream_keepalive", "0"}, {"use-cluster-ip", "service-upstream", "false"},
 	{"max-fails", "upstream_max_fails", "1"}, {"max-conns", "upstream_max_conns", "0"}, {"fail-timeout", "upstream_fail_timeout", "10s"},
 }
 

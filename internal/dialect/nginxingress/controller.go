@@ -104,7 +104,7 @@ func (t *translator) begin(served []*host) {
 		}
 	}
 	for _, h := range served {
-		if h.owner != nil && h.doubt() == nil {
+		if h.owner != nil && h.doubt == nil {
 			own := t.allowed(h.owner, h.owner.spec.Get("http-snippets"))
 			t.httpSnippets.join(t.snippet(own)...)
 			b.join(t.snippet(own)...)

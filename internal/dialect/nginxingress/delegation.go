@@ -123,6 +123,7 @@ func (v *virtualServer) hides(node, reference *kube.Node, namespace string) bool
 		return false
 	}
 	at := node.Nearest("path")
+	v.mayLack(v.owner, reference, strings.TrimSpace("the VirtualServerRoute "+reference.Value), "the path "+quoted(node.Get("path").Value)+" is not served")
 	v.appendix.join(edge.Block(at, append([]string{"location"}, quotedMatch(node)...),
 		edge.Unknown(reference.Pos, "the VirtualServerRoute of this path is not in the source", v.content(v.host)...), edge.Line(at, "return", "404")))
 	v.Claim(v.owner.Object, v.name, node.Get("path").Value, at).Locations = slices.Clone(v.appendix[len(v.appendix)-1:])
@@ -135,8 +136,8 @@ func (v *virtualServer) fits(r *resource, parents []*kube.Node) bool {
 		v.Report(edge.Unattached, r.Object, at.Pos, "%s, so %s ignores all of %s", fmt.Sprintf(format, args...), admit.Title(v.owner.Object), admit.Title(r.Object))
 		return false
 	}
-	if host := r.spec.Get("host"); host.Value != v.name {
-		return ignored(host, "the host is %q and not %q", host.Value, v.name)
+	if host := r.spec.Get("host"); host.String() != v.name {
+		return ignored(cmp.Or(host, r.spec), "the host is %q and not %q", host.String(), v.name)
 	}
 	subroutes, delegated := pathsOf(r.spec), admit.NormalPath(parents[0])
 	whole := delegated[0] == '~' || delegated[0] == '='

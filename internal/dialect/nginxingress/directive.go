@@ -85,9 +85,9 @@ func (t *translator) share(name string, from *kube.Node, build func() block) blo
 	return t.shared[key]
 }
 
-// set gives the directive whose arguments a field holds, or nothing if that is empty.
+// set gives the directive whose arguments a field holds, or nothing if that is empty and has no default.
 func (t *translator) set(name string, n *kube.Node) block {
-	if n.String() == "" {
+	if n == nil || n.Value == "" && defaults[n.Key] == "" {
 		return nil
 	}
 	return t.share(name, n, func() block { return t.splice(n.Pos, name, n.Value) })

@@ -2,7 +2,6 @@ package nginxingress
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -18,13 +17,15 @@ type host struct {
 	name string
 	// bids are those of the objects that could own it, accepted or not.
 	bids []bid
+	// challenges are the bids of cert-manager, which join a VirtualServer and do not compete with it.
+	challenges []bid
 	// dependants are its minions and VirtualServerRoutes.
 	dependants []*resource
 	// owner is nil for the controller's own default server. rule is the part of it that has the host.
 	owner *resource
 	rule  *kube.Node
-	// rival may be older than the owner.
-	rival *resource
+	// doubt says why nothing is known of its requests. It is nil for most.
+	doubt *finding.Unknown
 	// danglingRoute says that its VirtualServer delegates to a name that does not exist.
 	danglingRoute bool
 }
@@ -35,6 +36,10 @@ type bid struct {
 }
 
 func (b bid) at() source.Pos { return b.rule.Nearest("host") }
+
+func (b bid) isChallenge() bool {
+	return b.by.Kind() == "Ingress" && b.by.Get("metadata", "labels", "acme.cert-manager.io/http01-solver").String() == "true"
+}
 
 func (t *translator) hostNamed(name string) *host {
 	if t.hosts[name] == nil {
@@ -62,7 +67,7 @@ func (t *translator) read(o *kube.Object) {
 	r := &resource{Object: o, spec: o.Get("spec")}
 	if o.Kind() == "Ingress" {
 		r.own, r.accepted = t.Ingress(o)
-	} else if spec, ok := t.Resource(o); ok {
+	} else if spec := t.Resource(o); spec != nil {
 		r.spec, r.accepted = spec, true
 	}
 	if t.Enabled(admit.Snippets) {
@@ -109,14 +114,22 @@ func (t *translator) awardHosts() (served []*host) {
 	t.hostNamed("")
 	for _, h := range t.hosts {
 		bids := slices.DeleteFunc(slices.Clone(h.bids), func(b bid) bool { return !b.by.accepted })
+		if t.Enabled("enable-cert-manager") && slices.ContainsFunc(bids, func(b bid) bool { return b.by.Kind() == "VirtualServer" }) {
+			h.challenges = slices.DeleteFunc(slices.Clone(bids), func(b bid) bool { return !b.isChallenge() })
+			bids = slices.DeleteFunc(bids, bid.isChallenge)
+		}
 		if len(bids) > 0 {
 			winner := slices.MinFunc(bids, func(a, b bid) int { return t.Site.CompareAge(a.by.Object, b.by.Object) })
 			h.owner, h.rule = winner.by, winner.rule
 		}
 		for _, b := range bids {
 			if b.by != h.owner && t.lose(b.by, h.owner, b.at(), "the host "+quoted(h.name)) {
-				h.rival = b.by
+				h.doubt = &finding.Unknown{Pos: h.rule.Nearest("host"),
+					Reason: "the host goes to the older of " + admit.Title(h.owner.Object) + " and " + admit.Title(b.by.Object) + ", and the source does not show which that is"}
 			}
+		}
+		if h.owner != nil && h.doubt == nil {
+			h.doubt = t.obscurity(h)
 		}
 		if h.owner != nil || h.name == "" {
 			served = append(served, h)
@@ -176,33 +189,28 @@ func (t *translator) content(h *host) (all []*kube.Node) {
 	for _, r := range h.dependants {
 		add(r.Object)
 	}
-	for _, o := range slices.SortedFunc(maps.Keys(t.policies), func(a, b *kube.Object) int { return strings.Compare(a.ID(), b.ID()) }) {
-		add(o)
-	}
-	return all
+	return append(all, t.allPolicies)
 }
 
-// doubt says why nothing is known of the requests for a host, or is nil.
-func (h *host) doubt() *finding.Unknown {
-	switch {
-	case h.owner == nil:
-		return nil
-	case h.rival != nil:
-		return &finding.Unknown{Pos: h.rule.Nearest("host"),
-			Reason: "the host goes to the older of " + admit.Title(h.owner.Object) + " and " + admit.Title(h.rival.Object) + ", and the source does not show which that is"}
-	case h.owner.Kind() == "TransportServer":
+// obscurity says why nothing is known of a host although its owner is, or is nil.
+func (t *translator) obscurity(h *host) *finding.Unknown {
+	if h.owner.Kind() == "TransportServer" {
 		return &finding.Unknown{Pos: h.rule.Nearest("host"), Reason: "TLS for the host is passed on to a backend by " + admit.Title(h.owner.Object)}
 	}
-	n := cmp.Or(admit.Unfilled(h.owner.spec), firstUnfilled(h.owner.own))
-	for _, r := range h.dependants {
-		if r.accepted {
-			n = cmp.Or(n, admit.Unfilled(r.spec))
+	for _, r := range append([]*resource{h.owner}, h.dependants...) {
+		n := admit.Unfilled(r.spec)
+		if r == h.owner {
+			n = cmp.Or(n, firstUnfilled(r.own))
+		}
+		if f, refused := t.rolledBack[r.ID()]; refused {
+			cause, _, _ := strings.Cut(f.Message, "; nginx refuses")
+			t.Report(edge.Rejected, r.Object, f.Pos, "%s, so no change to the host %q takes effect", cause, h.name).Fix = f.Fix
+			return &finding.Unknown{Pos: f.Pos, Reason: "nginx refuses the config of the host, and the controller goes back to an earlier one"}
+		} else if n != nil && r.accepted {
+			return &finding.Unknown{Pos: n.Pos, Reason: unfilledReason(n)}
 		}
 	}
-	if n == nil {
-		return nil
-	}
-	return &finding.Unknown{Pos: n.Pos, Reason: unfilledReason(n)}
+	return nil
 }
 
 // reportStrays reports the minions and VirtualServerRoutes that nothing takes, unless the fault is their parent's.
@@ -220,7 +228,7 @@ func (t *translator) reportStrays() {
 				parent, title = "master", "master Ingress"
 			}
 			blocked := slices.ContainsFunc(h.bids, func(b bid) bool { return b.by != h.owner && cmp.Or(b.by.role(), b.by.Kind()) == parent })
-			if !r.accepted || r.explained || blocked || h.danglingRoute || h.doubt() != nil {
+			if !r.accepted || r.explained || blocked || h.danglingRoute || h.doubt != nil {
 				continue
 			}
 			why := "no " + title + " has the host " + quoted(h.name)

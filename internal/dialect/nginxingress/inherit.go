@@ -22,7 +22,8 @@ func (t *translator) inheritance(mode *kube.Node) block {
 func (t *translator) spellInheritance(level string, b, outer block, mode string) block {
 	b = slices.Clone(b)
 	if i := slices.IndexFunc(b, func(d *syntax.Directive) bool { return d.Name == inheritDirective }); i >= 0 && len(b[i].Args) == 1 {
-		mode, b = b[i].Args[0], slices.Delete(b, i, i+1)
+		mode = b[i].Args[0]
+		b = slices.Delete(b, i, i+1)
 	}
 	own := slices.DeleteFunc(slices.Clone(b), func(d *syntax.Directive) bool { return d.Name != "add_header" })
 	switch {

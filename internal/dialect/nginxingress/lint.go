@@ -70,6 +70,7 @@ func (s *server) lintPath(p path) {
 	case kind != "" && p.text[0] == '=':
 		s.Report(edge.MisreadPath, p.of.Object, p.node.Nearest("pathType"), "with nginx.org/path-regex, the Exact path %q becomes %q, which no request matches", written.String(), p.text).
 			Fix = "write pathType: ImplementationSpecific"
+	case kind == "" && strings.Contains(p.text, "{"): // It breaks the config.
 	case !strings.HasPrefix(kind, "case_") && looksLikeRegex(written.String()):
 		s.Report(edge.MisreadPath, p.of.Object, written.Pos, "the path %q is taken as plain text, so it matches only requests with these very characters", written.Value).
 			Fix = "write a plain prefix, or set nginx.org/path-regex: case_sensitive on this Ingress"

@@ -3,6 +3,7 @@ package nginxingress
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
@@ -125,7 +126,7 @@ func (s *server) connection(websocket *kube.Node, o options) (b block) {
 		return b
 	}
 	// A recent nginx sends no Connection by itself. Saying so gives the same on any that runs the prediction.
-	if keepalive := o.get("keepalive"); keepalive != nil && keepalive.Value > "0" || s.nginx.AtLeast(catalog.V(1, 29, 7)) {
+	if keepalive, _ := strconv.Atoi(o.get("keepalive").String()); keepalive > 0 || s.nginx.AtLeast(catalog.V(1, 29, 7)) {
 		return s.fixed("proxy_set_header", "Connection", "")
 	}
 	return nil
@@ -169,16 +170,13 @@ func (s *server) answerHeaders(in *ingress) block {
 }
 
 func (s *server) pass(p path, module, upstream string) block {
-	in, at, scheme := p.of, p.service.Nearest("name"), strings.Replace(module, "proxy", "http", 1)
-	if p.listedIn("ssl-services") != nil {
-		scheme += "s"
-	}
+	in, at := p.of, p.service.Nearest("name")
 	uri := admit.Rewrites(in.own["rewrites"])[p.service.Get("name").String()]
 	if uri != "" {
 		at = in.own["rewrites"].Pos
 		s.fixes[lineOf(at)] = "use nginx.org/rewrite-target: nginx.org/rewrites suits neither a regex nor gRPC"
 	}
-	b := block{edge.Line(at, module+"_pass", scheme+"://"+upstream+unescape(uri))}
+	b := block{edge.Line(at, module+"_pass", scheme(module, p.listedIn("ssl-services") != nil)+upstream+unescape(uri))}
 	if in.master != nil && module == "proxy" {
 		b.join(s.proxyRedirect(in)...)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/dialect/nginxingress/admit"
+	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
@@ -61,6 +62,10 @@ type translator struct {
 	shared   map[sharedKey]block
 	// fixes say how to mend a line for which nginx will refuse the config.
 	fixes map[source.Pos]string
+	// rolledBack says, by ID, why nginx refuses the objects whose hosts go on with an earlier config.
+	rolledBack map[string]finding.Finding
+	// allPolicies stands for what the Policies hold.
+	allPolicies *kube.Node
 	// httpSnippets are those of the ConfigMap and of all VirtualServers.
 	httpSnippets block
 	// labelled says that a snippet reads the variables that name a request's object and Service.
@@ -81,11 +86,30 @@ type resource struct {
 
 // Translate predicts what a controller does with the Ingresses, VirtualServers and VirtualServerRoutes that it takes.
 func Translate(site *edge.Site, c *edge.Controller, routes []*kube.Object, nginx catalog.Version) *edge.Proxy {
-	t := &translator{
+	t := newTranslator(site, c, nginx)
+	p := t.translate(routes)
+	if !p.Broken() || !t.Enabled("enable-config-safety") {
+		return p
+	}
+	// With that flag the controller tests the file of each host, and keeps the last that nginx took.
+	t = newTranslator(site, c, nginx)
+	for _, f := range p.Faults {
+		if f.Rule == edge.BrokenConfig.ID {
+			t.rolledBack[f.Object] = f
+		}
+	}
+	return t.translate(routes)
+}
+
+func newTranslator(site *edge.Site, c *edge.Controller, nginx catalog.Version) *translator {
+	return &translator{
 		Gate: admit.Gate{Draft: edge.NewDraft(site, c)}, nginx: cmp.Or(nginx, shipped(c)),
 		policies: map[*kube.Object]*kube.Node{}, hosts: map[string]*host{}, byName: map[string]*resource{}, claims: map[*kube.Node]*edge.Route{},
-		declared: map[string]bool{}, shared: map[sharedKey]block{}, fixes: map[source.Pos]string{},
+		declared: map[string]bool{}, shared: map[sharedKey]block{}, fixes: map[source.Pos]string{}, rolledBack: map[string]finding.Finding{},
 	}
+}
+
+func (t *translator) translate(routes []*kube.Object) *edge.Proxy {
 	t.readController()
 	t.readPolicies()
 	routes = slices.Clone(routes)

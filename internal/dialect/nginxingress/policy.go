@@ -17,18 +17,18 @@ func (t *translator) readPolicies() {
 	if t.Flag("enable-custom-resources") != "" && !t.Enabled("enable-custom-resources") {
 		return
 	}
+	var digests []string
 	for _, o := range t.Site.Objects.OfKind("Policy") {
 		if !t.watches(o) {
 			continue
 		}
 		t.Cover(o)
 		t.noteLabels(o.Get("spec", "externalAuth"))
-		if spec, ok := t.Resource(o); ok {
-			t.policies[o] = spec
-		} else {
-			t.policies[o] = nil
+		if t.policies[o] = t.Resource(o); t.policies[o] != nil {
+			digests = append(digests, edge.Key(o)+" "+edge.Digest(t.policies[o]))
 		}
 	}
+	t.allPolicies = value(t.Controller.Pos, strings.Join(slices.Sorted(slices.Values(digests)), " "))
 }
 
 // A policy is a Policy where it is used.
@@ -107,7 +107,7 @@ func (s *server) guard(by *resource, references []*kube.Node, whole, tls bool) *
 		}
 	}
 	if len(g.allow) > 0 && len(g.deny) > 0 {
-		s.Report(edge.Conflict, by.Object, references[len(references)-1].Pos, "accessControl Policies with allow and with deny are listed together, so %s is not denied where an allow list has it", g.deny[0].Value).
+		s.Report(edge.Conflict, by.Object, references[len(references)-1].Pos, "accessControl Policies with allow and with deny are listed together, so the controller ignores the deny list of %s", g.deny[0].Value).
 			Severity = finding.Warning
 	}
 	if clash := s.limit(g, by, limits); clash != nil {
@@ -125,6 +125,7 @@ func (s *server) findPolicy(by *resource, reference *kube.Node, g *guards) (poli
 	switch {
 	case o == nil && s.Site.MayHide("Policy", namespace):
 		g.unknown.join(edge.Unknown(reference.Pos, "the Policy "+namespace+"/"+name+" is not in the source", reference))
+		s.mayLack(by, reference, "the Policy "+namespace+"/"+name, failing)
 		return policy{}, true
 	case o == nil:
 		f := s.Report(edge.Unresolved, by.Object, reference.Pos, "the Policy %s/%s does not exist, so %s", namespace, name, failing)
@@ -139,6 +140,13 @@ func (s *server) findPolicy(by *resource, reference *kube.Node, g *guards) (poli
 		return policy{o, spec.Children[i], reference.Pos}, true
 	}
 	return policy{}, false
+}
+
+// mayLack warns of a reference to a kind of which the source has no object, unless a release is to bring it.
+func (t *translator) mayLack(by *resource, reference *kube.Node, what, harm string) {
+	if len(t.Site.Unseen) == 0 {
+		t.Report(edge.Unresolved, by.Object, reference.Pos, "%s is not in the source; unless something else deploys it, %s", what, harm).Severity = finding.Warning
+	}
 }
 
 // suggestion gives a fix for a reference that leads to none of some objects, or "".

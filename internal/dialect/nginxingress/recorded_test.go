@@ -49,14 +49,12 @@ func translate(site *edge.Site) *edge.Proxy {
 	return Translate(site, c, routes, catalog.Version{})
 }
 
-const recorded = "../../../testdata/cases/nginx-ingress/*"
-
-func TestModelGivesRecordedAnswers(t *testing.T) {
-	edgetest.Recorded(t, recorded, func(t *testing.T, site *edge.Site, contract string) { edgetest.Holds(t, translate(site), contract) })
+// eachRecorded runs a test on the cases that all dialects share, and on those of this one.
+func eachRecorded(t *testing.T, holds func(*testing.T, *edge.Proxy, string)) {
+	for _, pattern := range []string{"../../../testdata/cases/nginx-ingress/*", "testdata/recorded/*"} {
+		edgetest.Recorded(t, pattern, func(t *testing.T, site *edge.Site, contract string) { holds(t, translate(site), contract) })
+	}
 }
 
-func TestNginxGivesRecordedAnswers(t *testing.T) {
-	edgetest.Recorded(t, recorded, func(t *testing.T, site *edge.Site, contract string) {
-		edgetest.HoldsOnNginx(t, translate(site), contract)
-	})
-}
+func TestModelGivesRecordedAnswers(t *testing.T) { eachRecorded(t, edgetest.Holds) }
+func TestNginxGivesRecordedAnswers(t *testing.T) { eachRecorded(t, edgetest.HoldsOnNginx) }

@@ -33,12 +33,12 @@ func (v *virtualServer) route(r *route) {
 	at := r.node.Nearest("path")
 	if len(r.node.Get("matches").Items())+len(r.node.Get("splits").Items()) == 0 {
 		v.action(r, r.node.Get("action"), "")
-		v.serves(r.node, v.locations[len(v.locations)-1])
 		return
 	}
-	entry := edge.Block(at, append([]string{"location"}, v.unquoted(at, r.node.Get("path").Value)...), edge.Line(at, "rewrite", "^", v.choose(r), "last"))
+	entry := edge.Block(at, append([]string{"location"}, v.unquoted(at, r.node.Get("path").Value)...))
 	v.entries.join(entry)
 	v.serves(r.node, entry)
+	entry.Block = block{edge.Line(at, "rewrite", "^", v.choose(r), "last")}
 }
 
 // next gives a name of some kind that this server has not used.
@@ -102,14 +102,20 @@ func (v *virtualServer) destination(r *route, n *kube.Node, name string) string 
 		return prefix + name
 	}
 	name = v.next("splits")
-	var shares block
+	// A share is called after its upstream where it can be, as it is under other controllers.
+	var shares, paths block
 	for i, split := range splits.Items() {
 		path := fmt.Sprintf("%s%s_split_%d", prefix, name, i)
-		v.action(r, split.Get("action"), path)
+		share := v.action(r, split.Get("action"), path)
+		if share == "" || paths.has(share) {
+			share = "split_" + strconv.Itoa(i)
+		}
 		if weight := split.Get("weight"); weight != nil {
-			shares.add(weight.Pos, weight.Value+"%", path)
+			shares.add(weight.Pos, weight.Value+"%", share)
+			paths.add(split.Pos, share, path)
 		}
 	}
-	v.http.join(edge.Block(splits.Pos, []string{"split_clients", "$request_id", v.variable(name)}, shares...))
+	v.http.join(edge.Block(splits.Pos, []string{"split_clients", "$request_id", v.variable(name + "_share")}, shares...),
+		edge.Block(splits.Pos, []string{"map", v.variable(name + "_share"), v.variable(name)}, paths...))
 	return v.variable(name)
 }

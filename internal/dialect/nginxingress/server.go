@@ -43,8 +43,8 @@ func (t *translator) server(h *host) block {
 		template = "virtualserver"
 	}
 	mark := t.opaque(template, content)
-	if doubt := h.doubt(); doubt != nil && mark == nil {
-		mark = edge.Unknown(doubt.Pos, doubt.Reason, content()...)
+	if h.doubt != nil && mark == nil {
+		mark = edge.Unknown(h.doubt.Pos, h.doubt.Reason, content()...)
 	}
 	switch {
 	case mark != nil:
@@ -247,7 +247,7 @@ func (t *translator) unquoted(at source.Pos, path string) []string {
 	if read := t.splice(at, "location", path); len(read) == 1 {
 		return read[0].Args
 	}
-	t.fixes[lineOf(at)] = "the controller writes the path " + quoted(path) + " without quotes: do without braces and quotes in it"
+	t.fixes[lineOf(at)] = "the controller writes the path " + quoted(path) + " without quotes: do without braces, or set nginx.org/path-regex if it is an Ingress's"
 	return []string{path}
 }
 

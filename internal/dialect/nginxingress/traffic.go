@@ -140,7 +140,6 @@ func (s *server) cors(p policy) (headers []header) {
 			headers = append(headers, header{p.spec.Nearest(key), name, text, true})
 		}
 	}
-	// The controller escapes these lists twice, which changes nothing that its checks let through.
 	list := func(key string) string { return strings.Join(values(p.spec.Get(key)), ", ") }
 	origin := list("allowOrigin")
 	if origin != "*" {

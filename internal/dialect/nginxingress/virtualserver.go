@@ -51,6 +51,12 @@ func (s *server) virtualServer() {
 	for _, r := range v.routes() {
 		v.route(r)
 	}
+	for _, c := range s.challenges {
+		for _, p := range pathsOf(c.rule) {
+			mark := edge.Unknown(p.Pos, "a challenge of cert-manager is not modelled", c.by.content()...)
+			s.serves(p, s.locate(p.Nearest("path"), []string{or(p.Get("path"), "/")}, block{mark, edge.Line(p.Pos, "return", "404")}))
+		}
+	}
 	b.join(slices.Concat(v.entries, v.locations, s.appendix)...)
 	if s.tls && isOn(s.config["http2"]) && v.counts["grpc"] > 0 {
 		v.grpcAnswers()

@@ -216,8 +216,10 @@ func (v *verdict) takes(o option, n, siblings *kube.Node) bool {
 		v.refuse(edge.InvalidAnnotation, n.Pos, "%s is empty", n.Key).Fix = "give it a value, or remove it"
 	case !valid:
 		v.refuse(edge.InvalidAnnotation, n.Pos, "%s is %q, which is not %s", n.Key, n.Value, o.want)
+	case o.needsPlus(n.Value) && !v.Enabled(Plus):
+		v.Hedge(v.refuse(edge.InvalidAnnotation, n.Pos, "%s is %q, which only NGINX Plus takes", n.Key, n.Value)).Fix = "write " + o.want
 	default:
-		return !o.needsPlus(n.Value) || v.demand(Plus, edge.InvalidAnnotation, n.Pos, n.Key+": "+n.Value)
+		return true
 	}
 	return false
 }

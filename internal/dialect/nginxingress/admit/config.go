@@ -47,7 +47,7 @@ var configKeys = sync.OnceValue(func() map[string]option {
 	add(option{format: boolean, traits: unseen}, "access-log-off default-server-access-log-off otel-trace-in-http")
 	add(option{format: count, traits: unseen}, "variables-hash-bucket-size variables-hash-max-size")
 	add(option{traits: unseen}, `server-names-hash-bucket-size server-names-hash-max-size map-hash-bucket-size map-hash-max-size upstream-zone-size
-		error-log-level log-format log-format-escaping stream-log-format stream-log-format-escaping
+		external-status-address error-log-level log-format log-format-escaping stream-log-format stream-log-format-escaping
 		worker-cpu-affinity worker-shutdown-timeout worker-connections worker-rlimit-nofile
 		otel-exporter-endpoint otel-exporter-header-name otel-exporter-header-value otel-service-name opentracing opentracing-tracer opentracing-tracer-config`)
 	add(option{flag: Plus}, `resolver-addresses resolver-ipv6 resolver-valid resolver-timeout

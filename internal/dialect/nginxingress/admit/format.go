@@ -217,12 +217,7 @@ func withVariables(names string) format {
 			return k == name
 		})
 	}
-	want := `text in which every " is escaped and every variable is written as ${name}`
-	if len(known) <= 10 { // A longer list would bury the message.
-		want += " and is one of " + strings.Join(known, ", ")
-	} else {
-		want += " and is one that the controller allows there"
-	}
+	const want = `text in which every " is escaped, and every variable is written as ${name} and is one that the controller allows there`
 	return format{want: want, valid: func(s string) bool {
 		rest := variable().ReplaceAllStringFunc(s, func(use string) string {
 			if allowed(use[2 : len(use)-1]) {

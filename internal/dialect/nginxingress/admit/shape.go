@@ -178,10 +178,10 @@ func onlyWith(pairs ...string) func(*verdict, *kube.Node) {
 	}
 }
 
-// Resource gives the spec of a VirtualServer, a VirtualServerRoute or a Policy, and reports whether the
-// controller takes it. An empty string and a status code of 0 are left out, since they stand for absence.
+// Resource gives the spec of a VirtualServer, a VirtualServerRoute or a Policy, or nil if the controller
+// rejects it. An empty string and a status code of 0 are left out, since they stand for absence.
 // A spec that is [Unfilled] is not judged, and comes back as it is.
-func (g Gate) Resource(o *kube.Object) (*kube.Node, bool) {
+func (g Gate) Resource(o *kube.Object) *kube.Node {
 	v, s := &verdict{Gate: g, object: o}, policyShape
 	if o.Kind() != "Policy" {
 		s = func() shape { return routingShapes()[o.Kind()] }
@@ -189,10 +189,12 @@ func (g Gate) Resource(o *kube.Object) (*kube.Node, bool) {
 	spec := o.Get("spec")
 	if spec == nil {
 		v.refuse(edge.Rejected, o.Pos, "it has no spec")
-		return nil, false
+		return nil
 	} else if Unfilled(spec) != nil {
-		return spec, true
+		return spec
 	}
-	spec = v.conform(spec, s(), "spec")
-	return spec, !v.refused
+	if spec = v.conform(spec, s(), "spec"); v.refused {
+		return nil
+	}
+	return spec
 }

@@ -92,6 +92,9 @@ func upstreamShape() shape {
 		if method := n.Get("lb-method").String(); n.Get("backup") != nil && strs.ContainsAny(method, "hash", "random") {
 			v.refuse(edge.Rejected, n.Nearest("backup"), "a backup cannot go with the method %q", method)
 		}
+		if cookie := n.Get("sessionCookie"); cookie != nil && !v.has(release{5, 4}) {
+			v.demand(Plus, edge.Rejected, cookie.Pos, "sessionCookie, before release 5.4,")
+		}
 		if n.Get("use-cluster-ip").True() && n.Get("subselector") != nil {
 			v.refuse(edge.Rejected, n.Nearest("subselector"), "a subselector cannot go with use-cluster-ip")
 		}
@@ -105,7 +108,7 @@ func routeFields() fields {
 	}
 	redirect := func(variables string) shape {
 		url := withVariables(variables)
-		absolute := format{want: `a URL with "://", as ` + url.want, valid: func(s string) bool { return strings.Contains(s, "://") && url.valid(s) }}
+		absolute := format{want: `a URL with "://" whose variables are written as ${name} and are among: ` + variables, valid: func(s string) bool { return strings.Contains(s, "://") && url.valid(s) }}
 		return object(fields{"url": text(absolute).must(), "code": orZero(redirectCode)})
 	}
 	answer := func(body format, headers shape) shape {
