@@ -9,6 +9,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/dialect/nginxingress/admit"
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/nginx/arg"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/strs"
@@ -52,13 +53,27 @@ func (t *translator) readController() {
 	}
 }
 
-// noteLabels looks for a use of the labels. Without one they are only logged, and are left out.
-func (t *translator) noteLabels(fields ...*kube.Node) {
-	for _, root := range fields {
-		root.Walk(func(n *kube.Node) {
-			t.labelled = t.labelled || strs.ContainsAny(n.Value, "$resource_", "${resource_", "$service", "${service")
-		})
-	}
+// provide looks for uses of the controller's own variables, which are left out unless something reads them.
+// Those that njs or NGINX Plus computes are declared so that whatever reads them is unknown.
+func (t *translator) provide(root *kube.Node) {
+	plus := t.Enabled(admit.Plus) || len(t.Controller.Unseen) > 0
+	root.Walk(func(n *kube.Node) {
+		if !strings.Contains(n.Value, "$") {
+			return
+		}
+		for _, name := range arg.VariablesIn(n.Value) {
+			switch name = "$" + name; {
+			case slices.Contains(labels, name):
+				t.labelled = true
+			case name == "$grpc_status":
+				t.declare(name, func() *syntax.Directive {
+					return table(t.Controller.Pos, "$upstream_trailer_grpc_status", name, "default", "$upstream_trailer_grpc_status", "", "$sent_http_grpc_status")
+				})
+			case strs.HasAnyPrefix(name, "$apikey_auth_", "$apikey_client_name"), plus && strs.HasAnyPrefix(name, "$jwt_claim_", "$jwt_header_"):
+				t.declare(name, func() *syntax.Directive { return edge.Line(n.Pos, "js_set", name, "controller."+name[1:]) })
+			}
+		}
+	})
 }
 
 // label sets the labels, from the first on, to some values. An empty one leaves its label alone.
@@ -74,7 +89,9 @@ func (t *translator) label(at source.Pos, texts ...string) (b block) {
 // begin writes the top of the http block.
 func (t *translator) begin(served []*host) {
 	at, b, config := t.Controller.Pos, &t.http, t.config
-	t.noteLabels(slices.Collect(maps.Values(config))...)
+	for _, key := range []string{"http-snippets", "server-snippets", "location-snippets"} {
+		t.provide(config[key])
+	}
 	types, _ := syntax.ParseText(source.Text{Data: syntax.StockText("mime.types"), Lines: []source.Pos{at}}) // It is our own text.
 	b.join(types...)
 	b.add(at, "default_type", "application/octet-stream")

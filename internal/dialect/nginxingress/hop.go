@@ -161,11 +161,7 @@ func (v *virtualServer) headers(h *hop) block {
 		return slices.ContainsFunc(set, func(n *kube.Node) bool { return strings.EqualFold(n.Get("name").Value, name) })
 	})
 	for _, n := range set {
-		if text := n.Get("value").String(); strings.Contains(text, "${jwt_") {
-			b.join(edge.Unknown(n.Pos, "the claims of a JWT need NGINX Plus, which is not modelled", n))
-		} else {
-			b.add(n.Nearest("value"), h.module+"_set_header", n.Get("name").Value, text)
-		}
+		b.add(n.Nearest("value"), h.module+"_set_header", n.Get("name").Value, n.Get("value").String())
 	}
 	answer := h.proxy.Get("responseHeaders")
 	for _, verb := range []string{"hide", "pass"} {

@@ -70,8 +70,8 @@ func (t *translator) read(o *kube.Object) {
 	} else if spec := t.Resource(o); spec != nil {
 		r.spec, r.accepted = spec, true
 	}
-	if t.Enabled(admit.Snippets) {
-		t.noteLabels(o.Node)
+	if r.accepted {
+		t.provide(o.Node)
 	}
 	if o.Kind() == "VirtualServerRoute" {
 		t.byName[edge.Key(o)] = r

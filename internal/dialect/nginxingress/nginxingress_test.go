@@ -77,6 +77,8 @@ func TestEachCauseIsOneFinding(t *testing.T) {
 		{"a burst needs a rate", anIngress("a", "nginx.org/limit-req-burst: '5'", "/"), "1 warning ineffective-annotation", "limit-req-rate"},
 		{"a misspelt key", settings("client-max-body-sise: 8m"), "1 error unknown-controller-setting", "client-max-body-size"},
 		{"a key that is no boolean", settings("http2: 'on'"), "1 error invalid-controller-setting", `"on"`},
+		{"a value for NGINX Plus", settings("lb-method: least_time header"), "1 warning invalid-controller-setting", "Plus"},
+		{"a variable of njs exists", guarded("rateLimit: {rate: 1r/s, key: '${apikey_auth_token}', zoneSize: 1m}"), "", ""},
 		{"an unchecked key breaks the config", settings("client-max-body-size: 10MB") + anIngress("a", "", "/", "/b"), "1 error broken-controller-config", "10MB"},
 		{"the younger loses a host", anIngress("a", "", "/a") + anIngress("b"+older, "", "/b"), "1 error route-conflict", "Ingress shop/b, which is older"},
 		{"a rejected Ingress does not compete", anIngress("a", "", "/a") + anIngress("b"+older, "", "/var"), "2 error rejected-route", "/var"},
@@ -170,6 +172,7 @@ func TestWhatCannotBeToldIsUnknown(t *testing.T) {
 		"VirtualServerRoute":       aServer("routes: [{path: /, route: a}]"),
 		"an API key":               guarded("apiKey: {clientSecret: keys, suppliedIn: {query: [key]}}"),
 		"jwt needs NGINX Plus":     guarded("jwt: {realm: a, secret: b}") + started("5.5.4", "-nginx-plus"),
+		"jwt_claim_sub":            aServer("routes: [{path: /, action: {proxy: {upstream: web, requestHeaders: {set: [{name: X-A, value: '${jwt_claim_sub}'}]}}}}]") + started("5.5.4", "-nginx-plus"),
 		"TransportServer":          custom("TransportServer", "a", "host: shop.example, listener: {name: tls-passthrough}") + started("5.5.4", "-enable-tls-passthrough"),
 	} {
 		result := edgetest.Run(t, predict(t, manifests), "- {request: {url: 'http://shop.example/?key=1'}}", nil)[0]

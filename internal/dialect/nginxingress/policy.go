@@ -23,8 +23,8 @@ func (t *translator) readPolicies() {
 			continue
 		}
 		t.Cover(o)
-		t.noteLabels(o.Get("spec", "externalAuth"))
 		if t.policies[o] = t.Resource(o); t.policies[o] != nil {
+			t.provide(t.policies[o])
 			digests = append(digests, edge.Key(o)+" "+edge.Digest(t.policies[o]))
 		}
 	}

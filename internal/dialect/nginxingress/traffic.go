@@ -71,9 +71,6 @@ func (s *server) limit(g *guards, by *resource, policies []policy) *kube.Node {
 			zone: zone, rate: get("rate"), key: get("key"), size: get("zoneSize"), burst: get("burst"), delay: get("delay"),
 			noDelay: get("noDelay"), dryRun: get("dryRun"), scale: get("scale"), status: cmp.Or(get("rejectCode"), value(p.spec.Pos, "503")),
 		}, i == 0)...)
-		if strings.Contains(get("key").Value, "${jwt_") {
-			g.unknown.join(edge.Unknown(get("key").Pos, "the claims of a JWT need NGINX Plus, which is not modelled", p.spec))
-		}
 		condition := get("condition")
 		if condition == nil {
 			continue

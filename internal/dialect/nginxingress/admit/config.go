@@ -83,7 +83,10 @@ func (g Gate) Config() Options {
 		case o.with != "" && c.Config[o.with] == nil:
 			ignored(edge.InvalidSetting, "the key %s is set without %s", name, o.with).Severity = finding.Warning
 		case o.traits&unseen != 0 && o.takes(n.Value):
-		case !o.takes(n.Value) || o.needsPlus(n.Value) && !g.Enabled(Plus):
+		case o.takes(n.Value) && o.needsPlus(n.Value) && !g.Enabled(Plus):
+			f := ignored(edge.InvalidSetting, "the key %s is %q, which needs NGINX Plus", name, n.Value)
+			f.Severity, f.Fix = finding.Warning, "write "+o.want
+		case !o.takes(n.Value):
 			f := ignored(edge.InvalidSetting, "the key %s is %q, which is not %s", name, n.Value, o.want)
 			if o.traits&unseen != 0 {
 				f.Severity = finding.Warning
