@@ -51,6 +51,9 @@ type redirect struct {
 
 func (r redirect) isSignIn() bool { return strings.HasSuffix(r.Key, "/auth-signin") }
 
+// mayLoop reports whether a loop needs no other redirect. app-root redirects only "/".
+func (r redirect) mayLoop() bool { return !strings.HasSuffix(r.Key, "/app-root") || r.Value == "/" }
+
 func redirectsOf(o *kube.Object) (all []redirect) {
 	for _, n := range o.Get("metadata", "annotations").Fields() {
 		if strs.HasAnySuffix(n.Key, "/permanent-redirect", "/temporal-redirect", "/app-root", "/auth-signin") {
@@ -84,7 +87,7 @@ func (c *chaser) gather(proxy *edge.Proxy) []*syntax.Directive {
 	for _, r := range proxy.Routes {
 		if _, seen := has[r.Object]; !seen {
 			all := redirectsOf(r.Object)
-			has[r.Object] = all != nil
+			has[r.Object] = slices.ContainsFunc(all, redirect.mayLoop)
 			for _, one := range all {
 				one.Walk(func(n *kube.Node) { c.redirects[n.Pos.WholeLine()] = append(c.redirects[n.Pos.WholeLine()], one) })
 			}
@@ -134,7 +137,9 @@ func (c *chaser) chase(p *probe.Prober, pl *probe.Place, near *kube.Object, addr
 		c.done[address] = true
 		h, known := c.hop(p, pl, near, address)
 		if len(hops) > 0 && h.cause.Node != nil && h.cause.isSignIn() && h.cause == hops[len(hops)-1].cause {
-			c.report(hops[len(hops)-1:]) // Its URL grows with each turn.
+			if !c.isServedElsewhere(address) {
+				c.report(hops[len(hops)-1:]) // Its URL grows with each turn.
+			}
 			return
 		} else if !known {
 			return
@@ -169,6 +174,18 @@ func (c *chaser) hop(p *probe.Prober, pl *probe.Place, near *kube.Object, addres
 	}
 	h.to = result.Outcome.Redirect
 	return h, len(result.Unknown) == 0
+}
+
+// isServedElsewhere reports whether an Ingress with no sign-in, which may be deployed too, has a path for a URL.
+func (c *chaser) isServedElsewhere(address string) bool {
+	return slices.ContainsFunc(c.pass.Known.OfKind("Ingress"), func(o *kube.Object) bool {
+		return slices.ContainsFunc(o.Get("spec", "rules").Items(), func(r *kube.Node) bool {
+			return slices.ContainsFunc(r.Get("http", "paths").Items(), func(p *kube.Node) bool {
+				path := strings.TrimRight(p.Get("path").String(), "/")
+				return path != "" && strings.Contains(address, "//"+r.Get("host").String()+path) && !slices.ContainsFunc(redirectsOf(o), redirect.isSignIn)
+			})
+		})
+	})
 }
 
 // next gives the URL that a browser asks for after a redirect, or "" if that may go to another proxy.

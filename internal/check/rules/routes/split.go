@@ -19,8 +19,8 @@ Remove the dash.`,
 	Bad:  edit(shopIngress, "      http:", "    - http:"),
 	Good: shopIngress,
 	Target: func(pass *rule.Pass) {
-		for kind, keys := range map[string][2]string{"Ingress": {"host", "http"}, "HTTPRoute": {"matches", "backendRefs"}, "GRPCRoute": {"matches", "backendRefs"}} {
-			for _, o := range pass.Objects.OfKind(kind) {
+		for _, o := range pass.Objects.All() {
+			if keys, ok := ruleHalves[o.Kind()]; ok {
 				rules := o.Get("spec", "rules").Items()
 				for i := 1; i < len(rules); i++ {
 					if first, second := rules[i-1], rules[i]; hasOnly(first, keys[0]) && second.Get(keys[0]) == nil && second.Get(keys[1]) != nil {
@@ -32,6 +32,9 @@ Remove the dash.`,
 		}
 	},
 }
+
+// ruleHalves gives, for each kind, the keys of a rule that say which requests it takes and where they go.
+var ruleHalves = map[string][2]string{"Ingress": {"host", "http"}, "HTTPRoute": {"matches", "backendRefs"}, "GRPCRoute": {"matches", "backendRefs"}}
 
 func hasOnly(n *kube.Node, key string) bool { return len(n.Fields()) == 1 && n.Get(key) != nil }
 

@@ -144,7 +144,11 @@ func (x *nameIndex) ofSecret(ref secretRef, managed bool) *offer {
 
 func (x *nameIndex) ofLiteral(secret *kube.Object) *offer {
 	if crt := entry(secret, "tls.crt"); isLiteral(crt) {
-		return x.ofPEM(fmt.Sprintf("the certificate in Secret %q", secret.Name()), crt.Text.Data)
+		o := x.ofPEM(fmt.Sprintf("the certificate in Secret %q", secret.Name()), crt.Text.Data)
+		if o != nil && len(o.names) == 0 { // One that is committed with only a common name is a sample.
+			o.doubtful = true
+		}
+		return o
 	}
 	return nil
 }
