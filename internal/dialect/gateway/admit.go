@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
@@ -38,6 +39,10 @@ func (r *resolver) admit(route *Route) bool {
 		}
 	}
 	for _, rule := range route.Rules {
+		if len(rule.Backends) > 0 && !slices.ContainsFunc(rule.Backends, func(b *BackendRef) bool { return b.Weight > 0 }) {
+			r.report(edge.Rejected, o, rule.Backends[0].Node.Nearest("weight"), "every backend of this rule of the %s %s has the weight 0, so its requests fail",
+				o.Kind(), edge.Key(o)).Severity = finding.Warning
+		}
 		for i, f := range rule.Filters {
 			if why := filterFault(rule, f, rule.Filters[:i]); why != "" {
 				refuse(f.Node.Nearest("type"), "the %s filter %s", f.Type, why)

@@ -101,6 +101,8 @@ func TestResolve(t *testing.T) {
 			open, routeTo("two/b", public, "rules: [{backendRefs: [{name: s, port: 80}]}]"), routeTo("one/a", public, "rules: [{backendRefs: [{name: s, port: 80}]}]"),
 		}},
 		{name: "twins do no harm", objects: []string{open, routeTo("one/a", public, ""), routeTo("one/b", public, "")}, served: "80  a; 80  b", fault: "warning route-conflict both match"},
+		{name: "a rule repeats a match", objects: withRule("{}, {backendRefs: [{name: s, port: 80}]}"), served: "80  r", fault: "error route-conflict two rules"},
+		{name: "no backend has weight", objects: withRule("{backendRefs: [{name: s, port: 80, weight: 0}]}"), served: "80  r", fault: "warning rejected-route weight 0"},
 		{name: "a prefix is no pattern", objects: withRule("{matches: [{path: {value: '/v[12]'}}]}"), fault: "error rejected-route the character '['"},
 		{name: "a redirect has no backend", fault: "error rejected-route has backendRefs", objects: withRule(
 			"{filters: [{type: RequestRedirect, requestRedirect: {}}], backendRefs: [{name: s, port: 80}]}")},

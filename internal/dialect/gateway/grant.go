@@ -131,7 +131,16 @@ func missingGrant(site *edge.Site, from *kube.Object, ref Ref, nearest []flaw) f
 	if len(nearest) > 0 {
 		w := nearest[0]
 		f.Message += fmt.Sprintf(": the ReferenceGrant %s has %s.%s %q", edge.Key(w.grant), w.path, w.field, w.item.Get(w.field).String())
-		f.Fix = fmt.Sprintf("%s: give the grant %s.%s %q, or add another grant", cmp.Or(w.item.Nearest(w.field), w.grant.Pos), w.path, w.field, w.want)
+		if w.item != nil && !w.fitsAnother(site) {
+			f.Pos, f.Object, f.Fix = w.item.Nearest(w.field), w.grant.ID(), fmt.Sprintf("write %s: %q", w.field, w.want)
+		}
 	}
 	return f
+}
+
+// fitsAnother reports whether the item of a flaw describes an object of the site. It may then be right as it is.
+func (w flaw) fitsAnother(site *edge.Site) bool {
+	return slices.ContainsFunc(site.Objects.OfKind(w.item.Get("kind").String()), func(o *kube.Object) bool {
+		return o.Group() == w.item.Get("group").String() && edge.Namespace(o) == text(w.item, "namespace", edge.Namespace(w.grant)) && o.Name() == text(w.item, "name", o.Name())
+	})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 )
 
-// reportRivals reports each match that another route has too, for the same host on the same listener.
+// reportRivals reports each match that an earlier rule has too, for the same host on the same listener.
 func (r *resolver) reportRivals() {
 	reported := map[*Match]bool{}
 	for _, g := range r.Gateways {
@@ -22,7 +22,7 @@ func (r *resolver) reportRivals() {
 						key := [2]string{host, m.String()}
 						if first := owners[key]; first == nil {
 							owners[key] = m
-						} else if first.Rule.Route != a.Route && !reported[m] && l.Valid {
+						} else if !reported[m] && l.Valid && (first.Rule.Route != a.Route || !SameAction(first.Rule, m.Rule)) {
 							reported[m] = true
 							r.reportRival(l, host, first, m)
 						}
@@ -35,6 +35,10 @@ func (r *resolver) reportRivals() {
 
 func (r *resolver) reportRival(l *Listener, host string, winner, loser *Match) {
 	a, b := winner.Rule.Route.Object, loser.Rule.Route.Object
+	if a == b {
+		r.report(edge.Conflict, b, loser.Pos, "two rules of the %s %s match %s: the first (%s) gets all its requests", b.Kind(), edge.Key(b), loser, winner.Pos)
+		return
+	}
 	who := fmt.Sprintf("%s is the older and gets all its requests", edge.Key(a))
 	if !r.site.Dated(a, b) {
 		who = fmt.Sprintf("whichever is created first gets all its requests, or %s if they are created together", edge.Key(a))
