@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ngxproof/ngxproof/internal/cli"
+	"github.com/ngxproof/ngxproof/internal/live"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 	"github.com/ngxproof/ngxproof/internal/render"
 )
@@ -29,6 +30,7 @@ func main() {
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, func() {
 		time.Sleep(grace)
+		live.AwaitCleanup() // Objects in a cluster may take longer.
 		os.Exit(cli.CouldNotRun)
 	})
 	os.Exit(cli.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ngxproof/ngxproof/internal/check"
 	"github.com/ngxproof/ngxproof/internal/contract"
 	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 )
@@ -16,33 +18,42 @@ import (
 type testFlags struct {
 	contracts         []string
 	against, workload string
+	controller        controllerFlags
 }
 
 func (a *app) testCommand() *cobra.Command {
 	var flags testFlags
 	cmd := &cobra.Command{
 		Use:   "test [PATH]",
-		Short: "Run contracts against the model or a real nginx",
+		Short: "Run contracts against the model, a real nginx or a real controller",
 		Long: `Run contracts: YAML files of kind Contract that list requests and what must become of them.
 Only the keys that a case expects are compared. A failure shows expected, actual and the steps.
+
+--against controller applies copies of the routes to throwaway namespaces of the cluster that --context
+names, in front of stub backends, and deletes them again.
 
 Exits 1 if a case fails or nginx would refuse the config, and 3 if a case is unknown.`,
 		Example: `  ngxproof test
   ngxproof test deploy/nginx --contract tests/shop.yaml
-  ngxproof test --against nginx`,
+  ngxproof test --against nginx
+  ngxproof test --against controller --context staging --stub-image nginx:1.30`,
 		Args:        arguments(0, 1),
 		Annotations: formats("junit"),
 		RunE:        func(cmd *cobra.Command, args []string) error { return a.test(cmd.Context(), pathArgument(args), flags) },
 	}
 	cmd.Flags().StringArrayVar(&flags.contracts, "contract", nil, "run the contracts of this `file`, not those under PATH; repeatable")
-	cmd.Flags().StringVar(&flags.against, "against", "model", "run the cases on the `model|nginx`")
+	cmd.Flags().StringVar(&flags.against, "against", "model", "run the cases on the `model|nginx|controller`")
+	flags.controller.register(cmd.Flags())
 	workloadFlag(cmd.Flags(), &flags.workload)
 	return cmd
 }
 
 func (a *app) test(ctx context.Context, path string, flags testFlags) error {
+	if flags.against == "controller" {
+		return a.testController(ctx, path, flags)
+	}
 	nginx, against, err := a.referee(ctx, flags.against)
-	if err != nil {
+	if err = cmp.Or(err, flags.controller.unused()); err != nil {
 		return err
 	}
 	w, err := a.open(ctx, path)
@@ -50,16 +61,7 @@ func (a *app) test(ctx context.Context, path string, flags testFlags) error {
 		return err
 	}
 	defer w.tree.Close()
-	var contracts []*contract.Contract
-	if flags.contracts != nil {
-		contracts, err = namedContracts(path, flags.contracts)
-	} else {
-		contracts, err = foundContracts(w, path)
-	}
-	if err != nil {
-		return err
-	}
-	subjects, err := a.subjects(w, flags.workload)
+	contracts, subjects, err := a.cases(w, path, flags)
 	if err != nil {
 		return err
 	}
@@ -67,20 +69,42 @@ func (a *app) test(ctx context.Context, path string, flags testFlags) error {
 	if err != nil {
 		return err
 	}
-	if len(results) == 0 {
-		return fmt.Errorf("%s has no cases: list them under spec.cases", contracts[0].File)
-	}
-	faults, err := w.refusals(slices.DeleteFunc(subjects, func(s *contract.Subject) bool {
-		return !slices.ContainsFunc(results, func(r *contract.Result) bool { return r.Target == s.Target.Name && r.Actual == nil })
-	})...)
+	faults, err := a.concludeCases(w, results, subjects)
 	if err != nil {
 		return err
 	}
+	return a.printer.Cases(results, faults, against)
+}
+
+// cases gives the contracts to run, and what they can be put to.
+func (a *app) cases(w workspace, path string, flags testFlags) (contracts []*contract.Contract, subjects []*contract.Subject, err error) {
+	if flags.contracts != nil {
+		contracts, err = namedContracts(path, flags.contracts)
+	} else {
+		contracts, err = foundContracts(w, path)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if subjects, err = a.subjects(w, flags.workload); err != nil {
+		return nil, nil, err
+	}
+	if !slices.ContainsFunc(contracts, func(c *contract.Contract) bool { return len(c.Cases) > 0 }) {
+		return nil, nil, fmt.Errorf("%s has no cases: list them under spec.cases", contracts[0].File)
+	}
+	return contracts, subjects, nil
+}
+
+// concludeCases sets the exit code, and gives the errors for which some cases have no outcome.
+func (a *app) concludeCases(w workspace, results []*contract.Result, subjects []*contract.Subject) ([]check.Finding, error) {
+	faults, err := w.refusals(slices.DeleteFunc(subjects, func(s *contract.Subject) bool {
+		return !slices.ContainsFunc(results, func(r *contract.Result) bool { return r.Target == s.Target.Name && r.Actual == nil })
+	})...)
 	some := func(v contract.Verdict) bool {
 		return slices.ContainsFunc(results, func(r *contract.Result) bool { return r.Verdict == v })
 	}
 	a.conclude(len(faults) > 0 || some(contract.Fail), some(contract.Unknown))
-	return a.printer.Cases(results, faults, against)
+	return faults, err
 }
 
 // referee gives the nginx that --against asks for, or nil for the model, and its name in a report.
@@ -88,10 +112,10 @@ func (a *app) referee(ctx context.Context, against string) (*sandbox.Binary, str
 	switch {
 	case against == "model":
 		return nil, "the model", nil
-	case against == "controller" || strings.Contains(against, "://"):
-		return nil, "", errors.New("running contracts against a controller or a URL is not supported yet: use --against model or --against nginx")
+	case strings.Contains(against, "://"):
+		return nil, "", errors.New("running contracts against a URL is not supported yet: use --against model, nginx or controller")
 	case against != "nginx":
-		return nil, "", fmt.Errorf("--against %q: use model or nginx", against)
+		return nil, "", fmt.Errorf("--against %q: use model, nginx or controller", against)
 	}
 	nginx, err := a.realNginx(ctx)
 	if err != nil {

@@ -39,6 +39,8 @@ type Result struct {
 	Actual     *traffic.Outcome  `json:"actual"`
 	Mismatches []Mismatch        `json:"mismatches,omitempty"`
 	Unknown    []finding.Unknown `json:"unknown,omitempty"`
+	// Surprises are where a real controller did otherwise than the model predicts, whatever the verdict.
+	Surprises []Surprise `json:"surprises,omitempty"`
 	// Sandbox says how nginx ran, if it did.
 	Sandbox sandbox.Mode `json:"sandbox,omitempty"`
 	// Steps are the model's, also against nginx. A case that passes has none.
@@ -55,6 +57,20 @@ type trial struct {
 // target in whose folder its contract lies, or else to the one that serves its host. The results are
 // in the order of the contracts.
 func Run(ctx context.Context, contracts []*Contract, subjects []*Subject, nginx *sandbox.Binary) ([]*Result, error) {
+	results, trials, err := assign(contracts, subjects)
+	if err != nil {
+		return nil, err
+	}
+	for _, subject := range subjects {
+		if err := runTrials(ctx, subject, trials[subject], nginx); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+// assign gives each case its subject, and a result to fill in.
+func assign(contracts []*Contract, subjects []*Subject) ([]*Result, map[*Subject][]trial, error) {
 	var results []*Result
 	trials := map[*Subject][]trial{}
 	for _, contract := range contracts {
@@ -67,7 +83,7 @@ func Run(ctx context.Context, contracts []*Contract, subjects []*Subject, nginx 
 			c := &contract.Cases[i]
 			subject, err := Choose(candidates, c.Request)
 			if err != nil {
-				return nil, &source.Error{Pos: c.Pos, Message: err.Error()}
+				return nil, nil, &source.Error{Pos: c.Pos, Message: err.Error()}
 			}
 			result := &Result{Contract: contract.Name, Name: c.Name, Pos: c.Pos, Target: subject.Target.Name, Request: c.Request}
 			if subject.Instance != nil {
@@ -76,12 +92,7 @@ func Run(ctx context.Context, contracts []*Contract, subjects []*Subject, nginx 
 			results, trials[subject] = append(results, result), append(trials[subject], trial{c, result})
 		}
 	}
-	for _, subject := range subjects {
-		if err := runTrials(ctx, subject, trials[subject], nginx); err != nil {
-			return nil, err
-		}
-	}
-	return results, nil
+	return results, trials, nil
 }
 
 // runTrials runs the cases of one subject, so that one start of nginx serves them all.
@@ -138,13 +149,18 @@ func (b bench) run(ctx context.Context, t trial) error {
 			seen.confirm(outcome)
 		}
 	}
+	t.conclude(seen, trip)
+	return nil
+}
+
+// conclude judges a case and, unless it passes, keeps the model's steps.
+func (t trial) conclude(seen observation, trip *Trip) {
 	t.judge(seen)
 	if t.result.Verdict != Pass {
 		if t.result.Steps = trip.Steps; trip.Next != nil {
 			t.result.Steps = slices.Concat(trip.Steps, trip.Next.Steps)
 		}
 	}
-	return nil
 }
 
 func (t trial) judge(seen observation) {

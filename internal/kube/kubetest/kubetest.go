@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -32,10 +33,15 @@ import (
 // patience is how long a busy machine may take to start the server, or to serve a new kind.
 const patience = 3 * time.Minute
 
+const kubeconfig = `{apiVersion: v1, kind: Config, contexts: [{name: test, context: {cluster: test, user: test}}],
+  clusters: [{name: test, cluster: {server: %q, certificate-authority: %q}}], users: [{name: test, user: {token: %q}}]}`
+
 // A Server is an API server in which every namespace and service account counts as present.
 type Server struct {
 	// Version is its release, as in "v1.34.1".
 	Version string
+	// Kubeconfig is a file whose context "test" leads to it. It has no current context.
+	Kubeconfig string
 
 	client dynamic.Interface
 	kinds  *restmapper.DeferredDiscoveryRESTMapper
@@ -45,7 +51,7 @@ type Server struct {
 func Start(t testing.TB) *Server {
 	t.Helper()
 	etcd, apiserver := nginxtest.Program(t, "etcd"), nginxtest.Program(t, "kube-apiserver")
-	dir, token, ports := t.TempDir(), rand.Text(), freePorts(t, 3)
+	dir, token, ports := t.TempDir(), rand.Text(), FreePorts(t, 3)
 	store, key := "http://127.0.0.1:"+ports[0], write(t, dir, "accounts.key", signingKey(t))
 	run(t, dir, etcd, "--data-dir=etcd", "--unsafe-no-fsync", "--listen-client-urls="+store, "--advertise-client-urls="+store,
 		"--listen-peer-urls=http://127.0.0.1:"+ports[1])
@@ -63,6 +69,7 @@ func Start(t testing.TB) *Server {
 		output, _ := os.ReadFile(log) // The test fails with or without it.
 		t.Fatalf("kube-apiserver did not start: %v\n%s", err, output)
 	}
+	server.Kubeconfig = write(t, dir, "kubeconfig", fmt.Appendf(nil, kubeconfig, config.Host, config.CAFile, token))
 	return server
 }
 
@@ -104,7 +111,8 @@ func run(t testing.TB, dir, program string, args ...string) string {
 	return log.Name()
 }
 
-func freePorts(t testing.TB, n int) (ports []string) {
+// FreePorts gives ports of loopback on which nothing listens.
+func FreePorts(t testing.TB, n int) (ports []string) {
 	t.Helper()
 	for range n {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
