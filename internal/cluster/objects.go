@@ -87,7 +87,8 @@ func (c *Client) Await(ctx context.Context, r Ref, wanted func(*kube.Object) boo
 	resource, err := c.resource(r)
 	for err == nil { // The server ends each watch after a while.
 		var changes watch.Interface
-		if changes, err = resource.Watch(ctx, metav1.ListOptions{FieldSelector: r.fields()}); err != nil {
+		// Any version will do for a start. To ask for the newest can time out on a kind that seldom changes.
+		if changes, err = resource.Watch(ctx, metav1.ListOptions{FieldSelector: r.fields(), ResourceVersion: "0"}); err != nil {
 			break
 		}
 		var found *kube.Object

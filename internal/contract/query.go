@@ -71,14 +71,14 @@ func (q *Query) Answer(actual traffic.Outcome) {
 	}
 	for _, field := range fields {
 		s := Surprise{field, Value(q.Trip.Outcome, field), Value(actual, field)}
-		if field != "responseHeaders.Server" || !namesRelease(s.Predicted) || !namesRelease(s.Actual) {
+		if field != "responseHeaders.Server" || !isBanner(s.Predicted) || !isBanner(s.Actual) {
 			q.result.Surprises = append(q.result.Surprises, s)
 		}
 	}
 }
 
-// namesRelease reports whether a Server header is nginx's own, with a release that an image may have changed.
-func namesRelease(server *string) bool { return server != nil && strings.HasPrefix(*server, "nginx/") }
+// isBanner reports whether a Server header is nginx's own or absent, which depends on how its image was built.
+func isBanner(server *string) bool { return server == nil || strings.HasPrefix(*server, "nginx") }
 
 // Waive makes the case unknown, with the model's outcome.
 func (q *Query) Waive(reason string) {

@@ -68,23 +68,40 @@ func runController(args []string) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	c := &controller{
-		ctx: context.Background(), client: must(cluster.Connect(args[0], "test")), raw: rawClient(args[0]),
+		ctx: ctx, client: must(cluster.Connect(args[0], "test")), raw: rawClient(args[0]),
 		nginx: args[1], dir: args[2], http: args[3], https: args[4], said: map[string]bool{},
 	}
 	defer c.stopNginx()
-	ingresses := must(c.raw.Resource(resourceOf("networking.k8s.io/v1", "ingresses")).Watch(ctx, metav1.ListOptions{}))
-	routes := must(c.raw.Resource(resourceOf(gatewayAPI, "httproutes")).Watch(ctx, metav1.ListOptions{}))
-	for open := true; open && ctx.Err() == nil; {
+	changed := make(chan struct{}, 1)
+	for _, kind := range []cluster.Ref{{APIVersion: "networking.k8s.io/v1", Kind: "Ingress"}, {APIVersion: gatewayAPI, Kind: "HTTPRoute"}} {
+		note := func(*kube.Object) bool {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+			return false
+		}
+		go func() {
+			for ; ctx.Err() == nil; note(nil) {
+				_, _ = c.client.Await(ctx, kind, note) // It ends when one is deleted.
+			}
+		}()
+	}
+	for ctx.Err() == nil {
 		c.sync()
 		select {
-		case _, open = <-ingresses.ResultChan():
-		case _, open = <-routes.ResultChan():
+		case <-changed:
+		case <-ctx.Done():
 		}
 	}
 }
 
 func (c *controller) list(apiVersion, kind, namespace, name, selector string) []*kube.Object {
-	return must(c.client.List(c.ctx, cluster.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name}, selector, 0))
+	objects, err := c.client.List(c.ctx, cluster.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name}, selector, 0)
+	if err != nil && c.ctx.Err() == nil {
+		log.Print(err)
+	}
+	return objects
 }
 
 func (c *controller) sync() {
@@ -105,7 +122,9 @@ func (c *controller) sync() {
 	if config != c.config {
 		c.stopNginx()
 		c.config, c.running = config, nginxCommand(c.ctx, c.nginx, c.write("nginx.conf", config))
-		must(0, c.running.Start())
+		if err := c.running.Start(); err != nil {
+			c.running = nil // The test is over.
+		}
 	}
 }
 
@@ -188,7 +207,7 @@ func (c *controller) tell(o *kube.Object, kind, reason, message string) {
 	c.said[o.ID()] = true
 	event, _ := kube.Parse(source.Text{Data: fmt.Sprintf(`{apiVersion: v1, kind: Event, metadata: {namespace: %[1]s, name: %[2]s},
   involvedObject: {kind: Ingress, namespace: %[1]s, name: %[2]s}, type: %s, reason: %s, message: %q}`, o.Namespace(), o.Name(), kind, reason, message)})
-	must(0, c.client.Apply(c.ctx, event[0]))
+	_ = c.client.Apply(c.ctx, event[0])                                                              // Its namespace may be on the way out.
 	_ = setStatus(c.ctx, c.raw, o, "ingresses", `{"loadBalancer":{"ingress":[{"ip":"127.0.0.1"}]}}`) // It may be gone already.
 }
 

@@ -24,6 +24,8 @@ const (
 	mirrorURL
 	// authService is a Service that is asked for permission.
 	authService
+	// listenPorts are opened by the nginx that all share, which fails to reload if it cannot.
+	listenPorts
 	// outward would have other controllers act: claim an address, order a certificate, publish a name, shape a pod.
 	outward
 )
@@ -39,6 +41,8 @@ var roles = map[string]role{
 	"@custom-headers": configMapReference, "@auth-proxy-set-headers": configMapReference, "@fastcgi-params-configmap": configMapReference,
 
 	"@auth-url": authURL, "@mirror-target": mirrorURL, "spec.externalAuth.authServiceName": authService,
+
+	"@listen-ports": listenPorts, "@listen-ports-ssl": listenPorts,
 
 	"spec.addresses": outward, "spec.infrastructure": outward, "spec.externalDNS": outward, "spec.tls.cert-manager": outward,
 }
@@ -140,6 +144,8 @@ func (d *draft) rename(o *kube.Object, c *kube.Node, path string) {
 		namespace, name := resolve(o, c.Value)
 		d.service(namespace, name).auth = true
 		c.Value = d.reference(c.Value)
+	case role == listenPorts:
+		d.hazard(o, c.Pos, "ports of its own")
 	case role == referenceList:
 		eachItem(d.reference)
 	case role == authURL || role == mirrorURL:

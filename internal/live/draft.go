@@ -124,7 +124,7 @@ func (d *draft) copyAll(routes []*kube.Object) {
 			return needed
 		})
 	}
-	// Kinds whose ages are never compared come in the order in which they need each other.
+	// Ages are compared only within a rank.
 	slices.SortStableFunc(d.copies, func(a, b *replica) int {
 		if by := rank(a.origin) - rank(b.origin); by != 0 {
 			return by
@@ -133,6 +133,7 @@ func (d *draft) copyAll(routes []*kube.Object) {
 	})
 }
 
+// rank orders objects so that each comes after what it needs.
 func rank(o *kube.Object) int {
 	switch {
 	case !edge.IsRoute(o):

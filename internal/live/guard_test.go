@@ -33,7 +33,7 @@ func TestWhatIsRefusedBeforeAnyCall(t *testing.T) {
 		{"an address with a port says which port it is for", shop(), named("--address=127.0.0.1:8080"), "PORT=HOST:PORT"},
 		{"a pod has a namespace", shop(), named("--controller-pod=controller"), "is not namespace/name"},
 		{"a cluster's flags are not ignored on the model", shop(), []string{"--against=model", "--keep"}, "--keep is for --against controller"},
-		{"a rule without a host would take all hosts", shop(ingress("shop/all", "", "/", "")), named(), "manifests.yaml:19:41: Ingress/shop/all has a backend without a host"},
+		{"a rule without a host would take all hosts", shop(ingress("shop/all", "", "/", "")), named(), "manifests.yaml:19: Ingress/shop/all has a backend without a host"},
 		{"an alias can be a regex", shop(ingress("shop/all", "a.example", "/", "", "server-alias: '~.*'")), named(), `has the alias "~.*"`},
 		{"a snippet can do anything", shop(allowed, ingress("shop/raw", "a.example", "/", "", "server-snippet: 'return 204;'")), named(), "Ingress/shop/raw has a snippet"},
 		{"all else reaches the server", shop(), named(), "list namespaces"},

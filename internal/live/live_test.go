@@ -55,7 +55,7 @@ func TestOnARealAPIServer(t *testing.T) {
 }
 
 func (w *world) flags(more ...string) []string {
-	return append([]string{"--kubeconfig", w.Kubeconfig, "--context=test"}, more...)
+	return append([]string{"--kubeconfig", w.Kubeconfig, "--context=test", "--timeout=30s"}, more...)
 }
 
 func (w *world) addresses(more ...string) []string {
@@ -238,6 +238,7 @@ func throughPod(t *testing.T, w *world) {
 }
 
 func stubPod(t *testing.T, w *world) {
+	w.apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: restricted, labels: {pod-security.kubernetes.io/enforce: restricted}}}")
 	ctx, stop := context.WithCancel(t.Context())
 	ended, dir := make(chan error), t.TempDir()
 	go func() { ended <- w.runStubPod(ctx, dir) }()

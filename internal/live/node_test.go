@@ -23,6 +23,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/cluster"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/kube/kubetest"
+	"github.com/ngxproof/ngxproof/internal/source"
 )
 
 // startKubelet gives the controller's process a pod, system/controller, that the API server can reach into.
@@ -56,6 +57,7 @@ func (w *world) startKubelet(t *testing.T) {
 	})
 	kubelet := httptest.NewTLSServer(mux)
 	t.Cleanup(kubelet.Close)
+	w.apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: system}}")
 	node := w.apply(t, "{apiVersion: v1, kind: Node, metadata: {name: node}}")
 	must(0, setStatus(t.Context(), w.raw, node, "nodes", fmt.Sprintf(
 		`{"addresses":[{"type":"InternalIP","address":"127.0.0.1"}],"daemonEndpoints":{"kubeletEndpoint":{"Port":%d}}}`, kubelet.Listener.Addr().(*net.TCPAddr).Port)))
@@ -78,10 +80,15 @@ func upgrade(out http.ResponseWriter, in *http.Request, protocol string, count i
 	return streams, conn
 }
 
-// runStubPod runs the next pod of stubs on a real nginx, until the context ends.
+// runStubPod runs the next pod of stubs on a real nginx until the context ends, if the namespace "restricted" would take it.
 func (w *world) runStubPod(ctx context.Context, dir string) error {
 	pod, err := w.client.Await(ctx, cluster.Ref{APIVersion: "v1", Kind: "Pod", Name: "stubs"}, func(*kube.Object) bool { return true })
 	if err != nil {
+		return err
+	}
+	spec := string(must(json.Marshal(pod.Get("spec").Plain())))
+	strict, _ := kube.Parse(source.Text{Data: "{apiVersion: v1, kind: Pod, metadata: {namespace: restricted, name: stubs}, spec: " + spec + "}"})
+	if err := w.DryRun(ctx, strict[0]); err != nil {
 		return err
 	}
 	mounted := strings.NewReplacer("/tmp/", dir+"/", "listen ", "listen 127.0.0.1:")

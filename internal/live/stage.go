@@ -92,7 +92,7 @@ func (r *run) stage(ctx context.Context, queries []*contract.Query) error {
 	for _, wire := range r.wiring {
 		wire(at.String())
 	}
-	if err := cmp.Or(r.apply(ctx, needs...), ctx.Err()); err != nil {
+	if err := r.apply(ctx, needs...); err != nil {
 		return err
 	}
 	if err := r.applyCopies(ctx); err != nil {
@@ -153,7 +153,7 @@ func (r *run) startStubs(ctx context.Context, queries []*contract.Query) (netip.
 func (r *run) applyCopies(ctx context.Context) error {
 	for i, c := range r.copies {
 		// An age is counted in whole seconds, so each of the source's starts a new one.
-		if before := r.copies[max(i-1, 0)]; c.origin.Get("metadata", "creationTimestamp") != nil && before == c || r.site.CompareAge(before.origin, c.origin) != 0 {
+		if c.origin.Get("metadata", "creationTimestamp") != nil && i == 0 || i > 0 && r.site.CompareAge(r.copies[i-1].origin, c.origin) != 0 {
 			sleep(ctx, time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 		}
 		if err := r.apply(ctx, c.Object); cluster.IsRefusal(err) {
