@@ -62,7 +62,7 @@ func (r *request) posOf(d *syntax.Directive) source.Pos {
 
 func (r *request) doubt(doubts ...*model.Doubt) {
 	for _, d := range doubts {
-		if d != nil && !slices.ContainsFunc(r.effect.Doubts, func(old *model.Doubt) bool { return *old == *d }) {
+		if d != nil && (!d.OnlyClasses || !r.tracing) && !slices.ContainsFunc(r.effect.Doubts, func(old *model.Doubt) bool { return *old == *d }) {
 			r.effect.Doubts = append(r.effect.Doubts, d)
 			r.opaque = r.opaque || d.Kind == model.Opaque
 		}

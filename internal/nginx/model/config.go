@@ -66,6 +66,8 @@ type Section struct {
 type Doubt struct {
 	finding.Unknown
 	Kind DoubtKind
+	// OnlyClasses says that a single request is known all the same.
+	OnlyClasses bool
 }
 
 // A DoubtKind says how much a doubt hides.
@@ -85,7 +87,7 @@ const (
 )
 
 func newDoubt(kind DoubtKind, d *syntax.Directive, reason string) *Doubt {
-	return &Doubt{finding.Unknown{Reason: reason, Pos: d.Pos}, kind}
+	return &Doubt{finding.Unknown{Reason: reason, Pos: d.Pos}, kind, d.Remark == syntax.IntricateRemark}
 }
 
 // Placeholder gives the doubt about an unfilled variable in a directive, or nil.

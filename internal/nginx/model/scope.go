@@ -216,7 +216,7 @@ func (b *builder) read(s *Scope, g *group) {
 	first := g.directives[0]
 	reader, modelled := readers[g.name]
 	switch {
-	case first.Remark == syntax.UnknownRemark:
+	case first.Remark == syntax.UnknownRemark || first.Remark == syntax.IntricateRemark:
 		for _, d := range g.directives {
 			s.doubt(newDoubt(Unmodelled, d, d.Word(0)))
 		}

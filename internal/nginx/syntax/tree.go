@@ -38,6 +38,8 @@ const (
 	UnknownRemark Remark = iota + 1
 	// SettingRemark is a setting of the outcome, with its name and its one argument.
 	SettingRemark
+	// IntricateRemark makes classes of requests unknown in its block, but no single request. Its argument is the reason.
+	IntricateRemark
 )
 
 // A Config is one whole nginx configuration.
