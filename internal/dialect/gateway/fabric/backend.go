@@ -93,7 +93,7 @@ func (t *translator) readBackend(r *rule, ref *gateway.BackendRef, p *pass) *bac
 		p.remarks = append(p.remarks, edge.Unknown(ref.Node.Pos, "an InferencePool is not modelled", r.Node))
 		return b
 	case ref.Kind != "Service" || ref.Group != "" && ref.Group != "core":
-		t.refuse(edge.Rejected, o, faultAt(ref.Node.Nearest("kind"), "the backend %q is a %s, and %s takes only Services", ref.Name, ref.Kind, product), effect)
+		t.refuse(edge.Rejected, o, faultAt(ref.Node.Nearest("kind"), "the backend %q is of the kind %s, and %s takes only Services", ref.Name, ref.Kind, product), effect)
 		return b
 	case len(ref.Filters) > 0:
 		f := faultAt(ref.Node.Nearest("filters"), "the backend %q has filters, which %s takes only on a rule", ref.Name, product)

@@ -39,7 +39,7 @@ func (t *translator) extensionFault(ref gateway.Ref, earlier []*gateway.Filter) 
 	since, known := extensionReleases[ref.Kind]
 	switch at := ref.Node.Nearest("kind"); {
 	case !known || ref.Group != group:
-		return faultAt(at, "the filter %q is a %s of the group %q, and %s knows only the %s and the %s of %s", ref.Name, ref.Kind, ref.Group, product, snippetsFilter, authFilter, group)
+		return faultAt(at, "the filter %q is of the kind %s in the group %q, and %s knows only the %s and the %s of %s", ref.Name, ref.Kind, ref.Group, product, snippetsFilter, authFilter, group)
 	case !t.has(since):
 		return faultAt(at, "the filter %q is of the kind %s, which %s", ref.Name, ref.Kind, t.tooOld(since))
 	case ref.Kind == authFilter && slices.ContainsFunc(earlier, func(f *gateway.Filter) bool { return f.Extension.Kind == authFilter }):

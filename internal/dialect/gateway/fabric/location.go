@@ -22,17 +22,45 @@ type pathKey struct{ kind, value string }
 // A path is all the matches of one host that have the same path.
 type path struct {
 	pathKey
-	// index is its place among the paths of its server.
-	index   int
+	// stem starts the names of its internal locations.
+	stem    string
 	matches []*match
+	// regex is that of its location, if it has one that compiles.
+	regex *pcre.Regexp
 }
 
 // needsMatcher reports whether the requests of a path are dealt out to internal locations.
 func (p *path) needsMatcher() bool { return len(p.matches) > 1 || p.matches[0].Conditional() }
 
 // internal gives the name of the location of one of its matches.
-func (p *path) internal(match int) string {
-	return fmt.Sprintf("%s-rule%d-route%d", internalPrefix, p.index, match)
+func (p *path) internal(match int) string { return fmt.Sprintf("%s-route%d", p.stem, match) }
+
+// nameInternals gives the paths of a server their stems. The controller numbers them, so that one more path renames
+// the others' locations. Its names are kept only where a snippet, a redirect or a regex can tell.
+func (t *translator) nameInternals(s *server, paths []*path) {
+	captors := slices.DeleteFunc(slices.Clone(paths), func(p *path) bool { return p.kind != gateway.Regex })
+	for i, p := range paths {
+		if !p.needsMatcher() {
+			continue
+		}
+		numbered, own := fmt.Sprintf("%s-rule%d", internalPrefix, i), internalPrefix+"-"+variable("rule", p.kind, p.value)[1:]
+		p.stem = numbered
+		seen := s.snippets || slices.ContainsFunc(p.matches, func(m *match) bool {
+			redirect := gateway.FirstFilter(m.rule.Filters, gateway.Redirect)
+			return m.rule.snippets != nil || redirect != nil && redirect.Path != nil && redirect.Path.Prefix
+		})
+		for _, captor := range captors {
+			if captor.takes(p.internal(0)) {
+				seen = true
+				t.reportCapture(s, captor, p)
+			} else {
+				seen = seen || captor.takes(own+"-route0")
+			}
+		}
+		if !seen {
+			p.stem = own
+		}
+	}
 }
 
 // order gives the paths of a server as the controller numbers them, each with its matches by precedence.
@@ -44,8 +72,10 @@ func (t *translator) order(s *server) []*path {
 		}
 		return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.kind, b.kind))
 	})
-	for i, p := range paths {
-		p.index = i
+	for _, p := range paths {
+		if p.kind == gateway.Regex {
+			p.regex, _ = pcre.Compile(t.locationRegex(p), false)
+		}
 		slices.SortStableFunc(p.matches, func(a, b *match) int {
 			return cmp.Or(compareDemands(a, b), t.compareAge(a.rule.Route.Object, b.rule.Route.Object))
 		})
@@ -63,6 +93,7 @@ func compareDemands(a, b *match) int {
 
 // locations gives those of a server.
 func (t *translator) locations(s *server, paths []*path) (b block) {
+	t.nameInternals(s, paths)
 	for _, p := range paths {
 		if p.needsMatcher() {
 			b = append(b, t.matchedLocations(s, p)...)
@@ -76,8 +107,7 @@ func (t *translator) locations(s *server, paths []*path) (b block) {
 			t.claim(s.host, m, location)
 		}
 	}
-	t.reportCapture(s, paths)
-	if !slices.ContainsFunc(paths, (*path).takesRoot) {
+	if !slices.ContainsFunc(paths, func(p *path) bool { return p.value == "/" || p.takes("/") }) {
 		if !t.has(regexPaths) {
 			return append(b, edge.Block(s.at, []string{"location", "/"}, edge.Line(s.at, "return", "404")))
 		}
@@ -121,32 +151,21 @@ func (t *translator) locationRegex(p *path) string {
 	return unescape(p.value)
 }
 
-func (p *path) takesRoot() bool {
-	return p.value == "/" || p.kind == gateway.Regex && matches(p.value, "/")
-}
-
-func matches(pattern, subject string) bool {
-	re, err := pcre.Compile(pattern, false)
-	if err != nil {
+// takes reports whether the location of a regex takes a URI.
+func (p *path) takes(uri string) bool {
+	if p.regex == nil {
 		return false
 	}
-	found, _ := re.Match(subject)
+	found, _ := p.regex.Match(uri)
 	return found != nil
 }
 
 // reportCapture reports a regex that takes the internal locations of a path, since a regex beats their prefixes.
-func (t *translator) reportCapture(s *server, paths []*path) {
-	i := slices.IndexFunc(paths, (*path).needsMatcher)
-	if i < 0 {
-		return
-	}
-	victim := paths[i]
-	for _, p := range paths {
-		if m := p.matches[0]; p.kind == gateway.Regex && matches(t.locationRegex(p), victim.internal(0)) && t.once("capture at "+m.Pos.String()) {
-			f := faultAt(m.Pos, "the regex %q also matches %q, the internal location to which %s sends the requests for %q on %s",
-				p.value, victim.internal(0), product, victim.value, cmp.Or(s.host, "any host"))
-			t.refuse(edge.MisreadPath, m.rule.Route.Object, f.fixedBy(`write a PathPrefix, or start the regex with "/(?!_ngf-internal)"`), "they never reach their rule")
-		}
+func (t *translator) reportCapture(s *server, captor, victim *path) {
+	if m := captor.matches[0]; t.once("capture at " + m.Pos.String()) {
+		f := faultAt(m.Pos, "the regex %q also matches %q, the internal location to which %s sends the requests for %q on %s",
+			captor.value, victim.internal(0), product, victim.value, cmp.Or(s.host, "any host"))
+		t.refuse(edge.MisreadPath, m.rule.Route.Object, f.fixedBy(`write a PathPrefix, or start the regex with "/(?!_ngf-internal)"`), "they never reach their rule")
 	}
 }
 

@@ -57,7 +57,7 @@ func (t *translator) dealByRewrite(p *path) (b block) {
 func (t *translator) dealAfterAccess(p *path, inherited block) (body, extra block) {
 	at := p.matches[0].conditionsAt()
 	answer := func(status string) string {
-		name := fmt.Sprintf("%s-rule%d-%s", internalPrefix, p.index, status)
+		name := p.stem + "-" + status
 		if !slices.ContainsFunc(extra, func(d *syntax.Directive) bool { return d.Word(1) == name }) {
 			extra = append(extra, edge.Block(at, []string{"location", "=", name}, slices.Concat(block{t.line("internal")}, inherited, block{edge.Line(at, "return", status)})...))
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/dialect/gateway"
 	"github.com/ngxproof/ngxproof/internal/kube"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/strset/pcre"
 )
 
@@ -161,6 +162,11 @@ func (t *translator) reportMisread(m *match) {
 	if decoded, err := url.PathUnescape(m.value); err == nil && decoded != m.value {
 		t.refuse(edge.MisreadPath, o, faultAt(m.Pos, "%s compares the path %q with that of a request after decoding the latter", product, m.value),
 			fmt.Sprintf("a request for %s does not match it", m.value)).Fix = `write a RegularExpression, with \x20 for %20`
+	}
+	if strings.HasSuffix(m.value, "*") || strs.ContainsAny(m.value, "/*/", ".*", "(.+)") {
+		t.refuse(edge.MisreadPath, o, faultAt(m.Pos, "the %s path %q looks like a pattern, but it is taken as plain text", m.kind, m.value),
+			"only requests with these very characters match it").Fix = "write the PathPrefix before the pattern, or the type RegularExpression"
+		return
 	}
 	if m.pathKey != (pathKey{m.PathType, m.Path}) {
 		t.refuse(edge.MisreadPath, o, faultAt(m.Pos, "the rule has matches with and without a method"),

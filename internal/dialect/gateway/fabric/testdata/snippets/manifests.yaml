@@ -1,7 +1,13 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: nginx-gateway, namespace: shop}
-spec: {template: {spec: {containers: [{name: controller, args: [--snippets]}]}}}
+spec:
+  selector: {matchLabels: {app: gateway}}
+  template:
+    metadata: {labels: {app: gateway}}
+    spec:
+      containers:
+        - {name: controller, image: "registry.example/nginx/nginx-gateway-fabric:2.6.7", args: [controller, --gatewayclass=nginx, --snippets]}
 ---
 apiVersion: v1
 kind: Service
