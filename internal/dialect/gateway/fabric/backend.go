@@ -212,9 +212,8 @@ func (t *translator) split(r *rule, backends []*backend, p *pass) {
 }
 
 // proxy gives what sends a request to the backends of a rule, with restore under the target that the client sent.
-func (t *translator) proxy(r *rule, restore bool) block {
+func (t *translator) proxy(r *rule, restore bool) (b block) {
 	p, module, scheme := r.pass, "proxy", "http"
-	b := block{t.line("proxy_http_version", "1.1")}
 	if r.Route.GRPC {
 		module, scheme, restore = "grpc", "grpc", false
 		b = append(b, t.grpcErrorPages(p.to != invalidBackend)...)

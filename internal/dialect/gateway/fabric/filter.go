@@ -33,7 +33,8 @@ func (t *translator) handle(s *server, p *path, m *match, in site) (b block) {
 	if in.mirror && !r.failed {
 		b = append(b, t.sample(m)...)
 	}
-	b = slices.Concat(b, r.doubts, t.policiesOf(p))
+	// It comes before the snippets, so that one which repeats it is the line to blame.
+	b = slices.Concat(b, block{t.line("proxy_http_version", "1.1")}, r.doubts, t.policiesOf(p))
 	if r.failed {
 		return append(b, edge.Line(r.Node.Nearest("filters"), "return", "500"))
 	}
@@ -42,8 +43,8 @@ func (t *translator) handle(s *server, p *path, m *match, in site) (b block) {
 	}
 	redirect, rewrite := gateway.FirstFilter(r.Filters, gateway.Redirect), gateway.FirstFilter(r.Filters, gateway.Rewrite)
 	edit := cmp.Or(redirect, rewrite, &gateway.Filter{}).Path
-	if in.matched && (edit != nil || r.Route.GRPC || slices.ContainsFunc(b, readsQuery)) {
-		b = append(t.requery(m.conditionsAt()), b...)
+	if in.matched && (edit != nil || slices.ContainsFunc(b, readsQuery)) {
+		b = slices.Insert(b, 1, t.requery(m.conditionsAt())...)
 	}
 	b = slices.Concat(b, r.auth, t.cors(gateway.FirstFilter(r.Filters, gateway.CORS)))
 	if redirect != nil {
@@ -53,9 +54,9 @@ func (t *translator) handle(s *server, p *path, m *match, in site) (b block) {
 	for _, mirror := range r.mirrors {
 		b = append(b, edge.Line(mirror.Pos, "mirror", mirror.value))
 	}
-	guarded := s.snippets || slices.ContainsFunc(b, func(d *syntax.Directive) bool { return d.Name != "internal" && d.Name != "rewrite" })
+	guarded := s.snippets || r.snippets != nil || r.auth != nil || r.mirrors != nil
 	if r.pass.to == invalidBackend && !in.slashed && !guarded && !r.Route.GRPC && r.pass.tls == nil {
-		return slices.Concat(b, responseHeaders(r), block{edge.Line(r.pass.at, "return", "500")})
+		return slices.Concat(b, responseHeaders(r), r.pass.remarks, block{edge.Line(r.pass.at, "return", "500")})
 	}
 	return append(b, t.proxy(r, in.internal() && edit == nil)...)
 }
@@ -110,7 +111,7 @@ func (t *translator) rewrite(edit *gateway.PathEdit, m *match, in site) (b block
 	words := pathRewrite(edit, m.pathKey)
 	if words == nil {
 		return nil
-	} else if in.internal() {
+	} else if in.internal() && edit.Prefix {
 		b = block{edge.Line(m.conditionsAt(), "rewrite", "^", "$request_uri")}
 	}
 	return append(b, edge.Line(edit.Node.Pos, "rewrite", append(words, "break")...))

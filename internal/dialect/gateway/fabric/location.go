@@ -36,31 +36,39 @@ func (p *path) needsMatcher() bool { return len(p.matches) > 1 || p.matches[0].C
 func (p *path) internal(match int) string { return fmt.Sprintf("%s-route%d", p.stem, match) }
 
 // nameInternals gives the paths of a server their stems. The controller numbers them, so that one more path renames
-// the others' locations. Its names are kept only where a snippet, a redirect or a regex can tell.
-func (t *translator) nameInternals(s *server, paths []*path) {
+// the others' locations. Its names are kept only where a snippet, a redirect or a regex can tell. Elsewhere they are
+// ones that no client can ask for, and the location that is returned refuses those of the controller.
+func (t *translator) nameInternals(s *server, paths []*path) (standIn block) {
 	captors := slices.DeleteFunc(slices.Clone(paths), func(p *path) bool { return p.kind != gateway.Regex })
+	own := func(p *path) string { return variable("rule", p.kind, p.value)[1:] }
+	var matched []*path
+	seen := s.snippets
 	for i, p := range paths {
 		if !p.needsMatcher() {
 			continue
 		}
-		numbered, own := fmt.Sprintf("%s-rule%d", internalPrefix, i), internalPrefix+"-"+variable("rule", p.kind, p.value)[1:]
-		p.stem = numbered
-		seen := s.snippets || slices.ContainsFunc(p.matches, func(m *match) bool {
-			redirect := gateway.FirstFilter(m.rule.Filters, gateway.Redirect)
-			return m.rule.snippets != nil || redirect != nil && redirect.Path != nil && redirect.Path.Prefix
-		})
+		matched, p.stem = append(matched, p), fmt.Sprintf("%s-rule%d", internalPrefix, i)
+		seen = seen || slices.ContainsFunc(p.matches, (*match).showsURI)
 		for _, captor := range captors {
 			if captor.takes(p.internal(0)) {
-				seen = true
 				t.reportCapture(s, captor, p)
-			} else {
-				seen = seen || captor.takes(own+"-route0")
 			}
-		}
-		if !seen {
-			p.stem = own
+			seen = seen || captor.takes(p.internal(0)) || captor.takes(own(p))
 		}
 	}
+	if seen || matched == nil {
+		return nil
+	}
+	for _, p := range matched {
+		p.stem = own(p)
+	}
+	return block{edge.Block(s.at, []string{"location", "~", "^" + internalPrefix + `-rule\d+-route\d`}, edge.Line(s.at, "return", "404"))}
+}
+
+// showsURI reports whether the rule of a match may show the name of its location.
+func (m *match) showsURI() bool {
+	redirect := gateway.FirstFilter(m.rule.Filters, gateway.Redirect)
+	return m.rule.snippets != nil || redirect != nil && redirect.Path != nil && redirect.Path.Prefix
 }
 
 // order gives the paths of a server as the controller numbers them, each with its matches by precedence.
@@ -93,7 +101,7 @@ func compareDemands(a, b *match) int {
 
 // locations gives those of a server.
 func (t *translator) locations(s *server, paths []*path) (b block) {
-	t.nameInternals(s, paths)
+	b = t.nameInternals(s, paths)
 	for _, p := range paths {
 		if p.needsMatcher() {
 			b = append(b, t.matchedLocations(s, p)...)

@@ -23,13 +23,16 @@ const (
 
 // requery gives what leaves in $args the query as the matcher hands it on, and marks those that it cannot write.
 func (t *translator) requery(at source.Pos) block {
-	const result, odd = "$query_of_matcher", "$query_is_odd"
+	const result, changes, odd = "$query_of_matcher", "$query_may_change", "$query_is_odd"
 	if t.once(result) {
-		t.http = slices.Concat(t.http, requeryMaps(t.gw.Pos, result), oddQueryMaps(t.gw.Pos, odd))
+		pair := `(?!\d+=)(?:` + kept + `)+=(?:` + kept + `)*`
+		t.http = slices.Concat(t.http, requeryMaps(t.gw.Pos, result), oddQueryMaps(t.gw.Pos, odd),
+			block{lookup(t.gw.Pos, "$args", changes, "", "0", "~^"+pair+"(?:&"+pair+")?$", "0", "default", "1")})
 	}
 	return block{
 		edge.If(at, []string{odd}, edge.Unknown(at, "how the controller's matcher writes this query anew is not modelled")),
-		edge.Line(at, "set", "$args", result),
+		edge.If(at, []string{changes},
+			edge.Line(at, "set", "$args", result)),
 	}
 }
 

@@ -158,7 +158,7 @@ func (t *translator) passedOn(l *listener) block {
 
 func (t *translator) server(s *server, port []*listener) *syntax.Directive {
 	l := s.listener
-	body := append(t.listen(l), edge.Line(s.at, "server_name", cmp.Or(s.host, anyHost)))
+	body := slices.Concat(t.listen(l), block{edge.Line(s.at, "server_name", cmp.Or(s.host, anyHost))}, t.realIP())
 	if l.Protocol == "TLS" {
 		return edge.Block(s.at, []string{"server"}, append(body, t.passedOn(l)...)...)
 	}
@@ -187,7 +187,7 @@ func (t *translator) server(s *server, port []*listener) *syntax.Directive {
 	if answers || s.snippets || filters != nil { // Only what nginx answers itself has its type from the table.
 		body = append(body, t.mimeTypes())
 	}
-	body = slices.Concat(body, s.doubts, t.realIP(), t.locations(s, paths))
+	body = slices.Concat(body, s.doubts, t.locations(s, paths))
 	if grpc {
 		body = append(body, t.grpcErrorLocations()...)
 	}
