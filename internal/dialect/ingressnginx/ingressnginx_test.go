@@ -204,3 +204,28 @@ func BenchmarkTranslate(b *testing.B) {
 		})
 	}
 }
+
+// Each odd value is given to all the names at once, and a release that does not validate lets it through.
+func TestOddValuesAreReportedWithALine(t *testing.T) {
+	annotations, keys := ingressnginx.Names()
+	switches := []string{"auth-url", "http://a.example", "enable-cors", "true", "auth-tls-secret", "shop/ca", "proxy-ssl-secret", "shop/ca"}
+	for _, odd := range []string{"", " ", "-1", "true", "/", "a/b/c", "$", "${", `"`, "a; }", "\n#", "http://["} {
+		notes, config := slices.Clone(switches), []string{}
+		for _, name := range annotations {
+			// These would leave nothing to write.
+			if !slices.Contains(switches, name) && name != "canary" && !strings.HasSuffix(name, "source-range") && name != "auth-type" &&
+				!slices.Contains([]string{"custom-headers", "auth-proxy-set-headers", "auth-response-headers", "auth-cache-duration", "fastcgi-params-configmap", "global-rate-limit-window"}, name) {
+				notes = append(notes, name, odd)
+			}
+		}
+		for _, name := range keys {
+			config = append(config, fmt.Sprintf("%s: %q", name, odd))
+		}
+		for _, s := range []setup{one(notes...).keys(snippetsOn).at("1.11.8"), one(notes...), one().keys(strings.Join(config, ", "))} {
+			found := s.translate(t).Faults
+			if len(found) == 0 || slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Line == 0 }) {
+				t.Errorf("%q gives %+v", odd, found)
+			}
+		}
+	}
+}
