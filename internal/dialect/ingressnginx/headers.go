@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
+	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/strs"
@@ -183,7 +184,7 @@ func (t *translator) lowerBody(body directives, outer inherited) directives {
 			rest[i] = withBody(d, slices.Concat(d.Block, t.replies(d.Block, s)))
 		}
 	}
-	return slices.Concat(rest, t.hiding(rest, s), t.replies(rest, s), requestLines(rest, s))
+	return slices.Concat(rest, t.hiding(rest, s), t.replies(rest, s), t.requestLines(rest, s))
 }
 
 // lowerIfs turns the headers that ifs set into maps over the number of the last if that held.
@@ -266,13 +267,19 @@ func (t *translator) replies(body directives, s inherited) directives {
 }
 
 // requestLines gives the lines that change the headers which a backend gets from the client.
-func requestLines(body directives, s inherited) (lines directives) {
+func (t *translator) requestLines(body directives, s inherited) (lines directives) {
 	directive := protocolOf(body) + "_set_header"
+	isSet := func(name string) bool {
+		return slices.ContainsFunc(s.lists[directive], func(d *syntax.Directive) bool { return strings.EqualFold(d.Word(0), name) })
+	}
 	for _, h := range s.headers {
-		overridden := func(d *syntax.Directive) bool { return strings.EqualFold(d.Word(0), h.name) }
-		if h.input && isList(directive) && !slices.ContainsFunc(s.lists[directive], overridden) {
+		if h.input && isList(directive) && !isSet(h.name) {
 			lines = append(lines, edge.Line(h.at, directive, h.name, h.text))
 		}
+	}
+	// This default of the controller's nginx is spelt out, since a newer one may run the prediction.
+	if directive == "proxy_set_header" && !isSet("Connection") && !t.nginx.AtLeast(catalog.V(1, 29, 7)) {
+		lines = append(lines, edge.Line(t.Controller.Pos, directive, "Connection", "close"))
 	}
 	return s.extend(body, lines)
 }
