@@ -267,12 +267,38 @@ func TestOnlyHostsAndDefaultsAreFilledInOtherValues(t *testing.T) {
 	}
 }
 
-func FuzzBuild(f *testing.F) {
+func TestNoFieldOfAnotherTypeMakesBuildPanic(t *testing.T) {
+	const sample = 6 // The seeds are much alike, and each takes a hundred builds.
+	for some := range slices.Chunk(seeds(), sample) {
+		site := edgetest.Site(t, some[0])
+		for _, o := range site.Objects.All() {
+			o.Walk(func(n *kube.Node) {
+				was := *n
+				for _, other := range []kube.Type{kube.Null, kube.List} {
+					*n = kube.Node{Key: was.Key, Type: other, Pos: was.Pos}
+					if e := Build(&edge.Site{Objects: kube.NewSet(site.Objects.All())}, Options{}); slices.ContainsFunc(e.Findings, func(f finding.Finding) bool { return f.Line == 0 }) {
+						t.Errorf("without %q a finding has no line: %v", was.Key, e.Findings)
+					}
+				}
+				*n = was
+			})
+		}
+	}
+}
+
+func seeds() (all []string) {
 	for _, tt := range selections {
-		f.Add(tt.manifests)
+		all = append(all, tt.manifests)
 	}
 	for _, tt := range installs {
-		f.Add(tt.manifests)
+		all = append(all, tt.manifests)
+	}
+	return all
+}
+
+func FuzzBuild(f *testing.F) {
+	for _, manifests := range seeds() {
+		f.Add(manifests)
 	}
 	f.Fuzz(func(t *testing.T, manifests string) {
 		objects, _ := kube.Parse(source.FileText("manifests.yaml", []byte(manifests)))

@@ -86,15 +86,23 @@ func (opt optIn) firstUse(in *installation, objects []*kube.Object) (*kube.Objec
 	return nil, nil
 }
 
+// oldestMinor is that of the oldest release of ingress-nginx that is modelled.
+const oldestMinor = 9
+
 // translateIngressNginx predicts ingress-nginx. It refuses much that it once took, so where nothing tells the
 // release, an error is only a warning unless the oldest release has it too.
 func (s *survey) translateIngressNginx(in *installation) *edge.Proxy {
+	if !in.Since(1, oldestMinor, 0) {
+		const key = "allow-snippet-annotations" // It was on by default until then.
+		in.Config[key] = cmp.Or(in.Config[key], text(key, "true", in.Pos))
+		in.cannotSee(in.Pos, "ingress-nginx %s does what 1.%d does, which is the oldest release that is modelled", in.Version, oldestMinor)
+	}
 	p := ingressnginx.Translate(s.Site, in.Controller, in.routes, s.NginxVersion)
 	if !in.assumed || !in.versionAssumed || !finding.HasError(p.Faults) {
 		return p
 	}
 	oldest := *in.Controller
-	oldest.Version = semver.New(1, 9, 0, "", "")
+	oldest.Version = semver.New(1, oldestMinor, 0, "", "")
 	lasting := map[source.Pos]bool{}
 	for _, f := range ingressnginx.Translate(s.Site, &oldest, in.routes, s.NginxVersion).Faults {
 		lasting[f.Pos] = lasting[f.Pos] || f.Severity == finding.Error

@@ -76,7 +76,7 @@ func (s *survey) gatewayController(gw *gateway.Gateway) *installation {
 	}
 	installed := s.fabric(func(in *installation) bool { return !in.assumed })
 	switch name := gw.ClassName; {
-	case gw.Class != nil:
+	case gw.Class != nil && name != "":
 		in := s.fabric(func(in *installation) bool { return in.controller() == gw.Class.Get("spec", "controllerName").String() })
 		s.unclaimed(gw.Object, gw.Object.Nearest("spec", "gatewayClassName"), in.owner != nil, "write gatewayClassName: "+in.class(),
 			"its class is %q, and %s takes only the one that its flag --gatewayclass names, %q", name, in.Product, in.class())

@@ -39,6 +39,8 @@ var installs = []struct{ name, manifests, choice, want string }{
 	{name: "a renamed image is known by its flags",
 		manifests: deployment("c", "mirror/edge:latest", "-nginx-configmaps=edge/absent"), choice: "nginx-ingress@4.0.1", want: "nginx-ingress/nginx v4.0.1 unseen=1"},
 	{name: "the source's version counts for more than the user's", manifests: deployment("c", f5Image, ""), choice: "nginx-ingress@4.0.1", want: "v5.0.0"},
+	{name: "releases before 1.9 allowed snippets, and are not modelled as such",
+		manifests: deployment("c", "ingress-nginx/controller:v1.8.1", ""), want: "v1.8.1 allow-snippet-annotations=true unseen=1"},
 	{name: "a flag that cannot be resolved is unseen",
 		manifests: deployment("c", communityImage, `"--health-check-path=$(PROBE)"`), want: "!--health-check-path unseen=1"},
 	{name: "a ConfigMap with no workload is known by its name",
