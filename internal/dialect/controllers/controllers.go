@@ -16,6 +16,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
+	"github.com/ngxproof/ngxproof/internal/dialect/ingressnginx"
 	"github.com/ngxproof/ngxproof/internal/dialect/nginxingress"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
@@ -73,7 +74,8 @@ func Build(site *edge.Site, opts Options) *edge.Edge {
 	s.shareIngresses()
 	for _, in := range s.ingressControllers() {
 		if s.trust(in, in.routes); in.Product == edge.IngressNginx {
-			s.add(in, s.translateIngressNginx(in))
+			in.noteOldRelease()
+			s.add(in, ingressnginx.Translate(s.Site, in.Controller, in.routes, s.NginxVersion))
 		} else {
 			s.add(in, nginxingress.Translate(s.Site, in.Controller, in.routes, s.NginxVersion))
 		}

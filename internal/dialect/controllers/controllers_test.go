@@ -235,15 +235,6 @@ func TestAHostWithAPlaceholderIsServedUnderItsStandIn(t *testing.T) {
 	edgetest.Holds(t, p, `- {request: {url: "http://`+StandIn("a.${SECRET_DOMAIN}")+`/"}, expect: {backend: "shop/web:80"}}`)
 }
 
-func TestAnErrorOfNewReleasesAloneIsAWarningWhereNothingTellsTheRelease(t *testing.T) {
-	refused := ingress("a", "nginx", `nginx.ingress.kubernetes.io/upstream-vhost: "a b"`)
-	for choice, want := range map[string]finding.Severity{"": finding.Warning, "ingress-nginx@1.15.1": finding.Error} {
-		if faults := build(t, refused, choice).Proxies[0].Faults; len(faults) != 1 || faults[0].Severity != want {
-			t.Errorf("with %q: got %v, want one %s", choice, faults, want)
-		}
-	}
-}
-
 func TestEverySpellingOfAPlaceholderHasOneStandIn(t *testing.T) {
 	for _, host := range []string{"a.${MY_DOMAIN}", "a.$MY_DOMAIN", "a.$(MY_DOMAIN)", "a.${my_domain}", "a.${MY_DOMAIN/./-}"} {
 		if got := StandIn(host); got != "a.my-domain" {

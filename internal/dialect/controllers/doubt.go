@@ -2,16 +2,11 @@ package controllers
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
-
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
-	"github.com/ngxproof/ngxproof/internal/dialect/ingressnginx"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
-	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/strs"
 )
 
@@ -89,29 +84,11 @@ func (opt optIn) firstUse(in *installation, objects []*kube.Object) (*kube.Objec
 // oldestMinor is that of the oldest release of ingress-nginx that is modelled.
 const oldestMinor = 9
 
-// translateIngressNginx predicts ingress-nginx. It refuses much that it once took, so where nothing tells the
-// release, an error is only a warning unless the oldest release has it too.
-func (s *survey) translateIngressNginx(in *installation) *edge.Proxy {
+// noteOldRelease has a release of ingress-nginx from before those that are modelled pass for the oldest of them.
+func (in *installation) noteOldRelease() {
 	if !in.Since(1, oldestMinor, 0) {
 		const key = "allow-snippet-annotations" // It was on by default until then.
 		in.Config[key] = cmp.Or(in.Config[key], text(key, "true", in.Pos))
 		in.cannotSee(in.Pos, "ingress-nginx %s does what 1.%d does, which is the oldest release that is modelled", in.Version, oldestMinor)
 	}
-	p := ingressnginx.Translate(s.Site, in.Controller, in.routes, s.NginxVersion)
-	if !in.assumed || !in.versionAssumed || !finding.HasError(p.Faults) {
-		return p
-	}
-	oldest := *in.Controller
-	oldest.Version = semver.New(1, oldestMinor, 0, "", "")
-	lasting := map[source.Pos]bool{}
-	for _, f := range ingressnginx.Translate(s.Site, &oldest, in.routes, s.NginxVersion).Faults {
-		lasting[f.Pos] = lasting[f.Pos] || f.Severity == finding.Error
-	}
-	for i, f := range p.Faults {
-		if f.Severity == finding.Error && !lasting[f.Pos] && slices.Contains([]string{edge.InvalidAnnotation.ID, edge.Rejected.ID}, f.Rule) {
-			p.Faults[i].Severity = finding.Warning
-			p.Faults[i].Message += "; older releases take it, and the source does not show which one runs"
-		}
-	}
-	return p
 }

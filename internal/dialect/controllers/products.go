@@ -79,8 +79,7 @@ type installation struct {
 	// vague says that some of its flags are out of sight, so it may take other classes than it seems to.
 	vague bool
 	// valuesUnseen says that its release has values that the source does not show.
-	valuesUnseen   bool
-	versionAssumed bool
+	valuesUnseen bool
 	// assumed says that the source does not even show its class, and classless that it is taken to be the default.
 	assumed, classless bool
 	// kindsOnly says that it is assumed for the sake of F5's own kinds, and takes no Ingress.
@@ -147,7 +146,7 @@ func (in *installation) settleVersion(choices []Choice) {
 		}
 	}
 	if in.Version == nil {
-		in.Version, in.versionAssumed = products[in.Product].newest(), true
+		in.Version = products[in.Product].newest()
 		if in.Product != edge.GatewayAPI {
 			in.Basis += "; the version is assumed"
 		}
