@@ -31,7 +31,7 @@ func (t *translator) requery(at source.Pos) block {
 	}
 	return block{
 		edge.If(at, []string{odd}, edge.Unknown(at, "how the controller's matcher writes this query anew is not modelled")),
-		edge.If(at, []string{changes},
+		edge.If(at, []string{changes}, edge.Intricate(at, "the controller's matcher writes these queries anew, in too many ways to compare"),
 			edge.Line(at, "set", "$args", result)),
 	}
 }
