@@ -31,13 +31,17 @@ func TestCommands(t *testing.T) { runScripts(t, "testdata/model", "none") }
 func TestCommandsWithNginx(t *testing.T) { runScripts(t, "testdata/nginx", nginxtest.Binary(t)) }
 
 func runScripts(t *testing.T, dir, nginx string) {
+	examples, err := filepath.Abs("../../examples")
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir:                 dir,
 		RequireExplicitExec: true,
 		Deadline:            time.Now().Add(hung),
 		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "repeat": repeat},
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, "NGXPROOF_NGINX="+nginx, "NGXPROOF_CACHE="+filepath.Join(env.WorkDir, ".cache"), "GIT_CONFIG_NOSYSTEM=1",
+			env.Vars = append(env.Vars, "EXAMPLES="+examples, "NGXPROOF_NGINX="+nginx, "NGXPROOF_CACHE="+filepath.Join(env.WorkDir, ".cache"), "GIT_CONFIG_NOSYSTEM=1",
 				"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
 			return nil
 		},
