@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 
 	"github.com/ngxproof/ngxproof/internal/kube"
 )
@@ -27,6 +28,9 @@ func (r Ref) String() string {
 
 // Apply creates or updates an object by server-side apply.
 func (c *Client) Apply(ctx context.Context, o *kube.Object) error {
+	if o.Name() == "" || len(rest.IsValidPathSegmentName(o.Name())) > 0 { // No call could name it.
+		return apierrors.NewBadRequest(fmt.Sprintf("%q cannot be the name of an object", o.Name()))
+	}
 	resource, err := c.resource(RefOf(o))
 	if err != nil {
 		return err

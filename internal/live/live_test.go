@@ -110,7 +110,7 @@ func fails(t *testing.T, w *world) {
 
 func refusals(t *testing.T, w *world) {
 	r := w.test(t, shop(ingress("shop/unwanted", "a.example", "/", ""), ingress("shop/typo", "b.example", "/", "tsl: []"),
-		ingress("shop/rewrites", "c.example", "/", "", "rewrite-target: /x")), home+`
+		ingress("shop/rewrites", "c.example", "/", "", "rewrite-target: /x"), ingress("shop/a/b", "d.example", "/", "")), home+`
 - {request: {url: "http://a.example/"}, expect: {status: 200}}`)
 	r.want(t, 1, "pass fail")
 	var troubles strings.Builder
@@ -120,7 +120,8 @@ func refusals(t *testing.T, w *world) {
 		}
 	}
 	contains(t, troubles.String(), `manifests.yaml 18 Ingress/shop/unwanted refusal admission webhook "hook.test.example" denied the request: not in shop`,
-		"23 Ingress/shop/typo refusal", ".spec.tsl: field not declared", "28 Ingress/shop/rewrites event this controller cannot rewrite for shop/rewrites")
+		"23 Ingress/shop/typo refusal", ".spec.tsl: field not declared", "28 Ingress/shop/rewrites event this controller cannot rewrite for shop/rewrites",
+		`refusal "a/b" cannot be the name`)
 }
 
 func unstageable(t *testing.T, w *world) {
