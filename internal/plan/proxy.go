@@ -68,11 +68,14 @@ func (p *pair) unrelated() bool {
 	return was == nil || is == nil || was.Controller.Product != is.Controller.Product
 }
 
+// privateLocations start the names of those that the three NGINX controllers make for their own use.
+var privateLocations = []string{"/_external-auth-", "/_external_auth", "/_mirror-", "/_ngf-internal", "/_validate_apikey_", "/internal_location_"}
+
 func (p *pair) diffOptions(opts Options) diff.Options {
 	o := diff.Options{OnlyRouting: opts.OnlyRouting}
 	if p.cluster != nil {
 		o.Hosts, o.Unrelated, o.Attribute = p.handover.Hosts, p.unrelated(), p.cluster.edits.attribute
-		o.Untrusted = new(edge.Draft).SecretFile("", "placeholder", nil)
+		o.Untrusted, o.Private = new(edge.Draft).SecretFile("", "placeholder", nil), privateLocations
 	}
 	if standard := p.unspecified(); standard != nil {
 		var open []func(field string) bool

@@ -13,8 +13,12 @@ import (
 // compareAccel compares the classes in which the first backend sends the request on. Any location that
 // passes can lead to any other, so it goes on only once from each distinct state.
 func (c *comparison) compareAccel(p *pair, f *focus) error {
-	targets := c.accelTargets(p)
-	if targets == c.solver.Space().None() || p.exhausted {
+	space := c.solver.Space()
+	targets := c.accelTargets(p).Minus(space.Prefixes(c.opts.Private...))
+	if c.opts.Unrelated && p.reported { // Their named locations all differ.
+		targets = targets.Minus(space.Prefixes("@"))
+	}
+	if p.exhausted || c.solver.Disjoint(targets, space.All()) {
 		return nil
 	}
 	scenario, stop := p.scenario, c.options(p)

@@ -48,8 +48,7 @@ func (r *Result) evaluate(req traffic.Request) *Change {
 		return nil
 	}
 	fields := slices.DeleteFunc(fieldsOf(visible(before), visible(after), r.opts), func(name string) bool {
-		f := eval.ParseField(name)
-		return r.spellsDefault(f, before.Effect.Fields[f], after.Effect.Fields[f])
+		return r.saysNothing(eval.ParseField(name), before.Effect.Fields, after.Effect.Fields)
 	})
 	if len(fields) == 0 {
 		return nil
@@ -58,12 +57,9 @@ func (r *Result) evaluate(req traffic.Request) *Change {
 	c.course = courseOf(before.Effect, after.Effect)
 	c.kind, c.Summary = summarise(before, after, fields)
 	c.rarity, c.Odd = rarity(req, before, after)
-	if file := r.opts.Untrusted; file != "" && c.Before.Settings["ssl_certificate"] == file && c.After.Settings["ssl_certificate"] == file {
-		c.rarity += 2
-	}
 	runs := [2]*eval.Result{before, after}
-	if r.opts.Attribute != nil && (isOwnPage(r.before, req, before) || isOwnPage(r.after, req, after)) {
-		c.rarity, c.Odd = c.rarity+oddRarity, oddHost
+	if r.opts.Attribute != nil {
+		r.weighGenerated(c, runs)
 	}
 	if r.opts.Unrelated {
 		r.setTopic(c, runs)

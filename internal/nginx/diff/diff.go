@@ -94,7 +94,8 @@ type comparison struct {
 	suspects map[string]*suspect
 	// unproved lists the suspects in the order in which a search for their witness first failed.
 	unproved []*suspect
-	// explained holds the courses for which a difference in a field has a witness.
+	// explained holds the courses for which a difference in a field has a witness and, between unrelated
+	// configs, the headers and settings that have one on any course.
 	explained map[string]*Change
 	doubts    []*doubted
 	touched   map[string]bool

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/explore"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
@@ -131,27 +130,13 @@ func (c *comparison) unequalFields(before, after *eval.Effect) []eval.Field {
 	var fields []eval.Field
 	for _, e := range []*eval.Effect{before, after} {
 		for f := range e.Fields {
-			b, a := valueOf(before, f), valueOf(after, f)
-			if c.opts.Compares(f) && !b.Identical(a) && !c.spellsDefault(f, b, a) {
+			if c.opts.Compares(f) && !valueOf(before, f).Identical(valueOf(after, f)) && !c.saysNothing(f, before.Fields, after.Fields) {
 				fields = append(fields, f)
 			}
 		}
 	}
 	slices.SortFunc(fields, eval.Field.Compare)
 	return slices.Compact(fields)
-}
-
-// spellsDefault reports whether one side has a setting at what is the default of the other's version of nginx.
-func (r *Result) spellsDefault(f eval.Field, before, after term.Value) bool {
-	if f.Group != eval.Setting || r.before.Version == r.after.Version || before.IsEmpty() == after.IsEmpty() {
-		return false
-	}
-	spelt, version := before, r.after.Version
-	if before.IsEmpty() {
-		spelt, version = after, r.before.Version
-	}
-	spec, known := catalog.Lookup(f.Name, catalog.HTTP)
-	return known && spec.Default(version) != nil && spelt.Identical(term.Text(spec.Canonical(spec.Default(version))))
 }
 
 // valueOf gives a field as far as it can be seen: which file was not found cannot.

@@ -20,8 +20,10 @@ type Options struct {
 	Unrelated bool
 	// Untrusted is the file of a certificate that no client accepts. A witness does without it if it can.
 	Untrusted string
-	// Attribute, if set, is given the lines that differ on a request's way, and gives those to name instead.
-	// A generated config has more of them than its source.
+	// Private are the prefixes of the internal locations that a generator has for itself. No backend sends a request there.
+	Private []string
+	// Attribute is set for generated configs. It is given the lines that differ on a request's way, and gives those to name instead,
+	// since one edit of the source changes many.
 	Attribute func(req traffic.Request, runs [2]*eval.Result, lines []Cause) []Cause
 }
 

@@ -59,6 +59,9 @@ func (c *comparison) pursue(p *pair, s *suspect, class *explore.Class, where pla
 			if found = c.record(found); s.change == nil || found.rarity < s.change.rarity {
 				s.change, c.explained[s.course] = found, found
 			}
+			if c.opts.Unrelated && found.kind >= otherHeaders { // It is likely to be so on every course.
+				c.explained[s.field] = found
+			}
 			found.where.add(where)
 			return
 		}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
-	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/traffic"
@@ -50,15 +49,15 @@ func (r *Result) setTopic(c *Change, runs [2]*eval.Result) {
 	gated := false
 	for side, run := range runs {
 		answers[side] = treatment(run)
-		if status := run.Outcome.Status; run.Effect.Refused || run.Effect.Answer != eval.Backend && status != http.StatusNotFound {
+		status := run.Outcome.Status
+		if status == http.StatusMethodNotAllowed && runs[1-side].Outcome.Status != http.StatusNotFound && !run.Effect.Refused {
+			answers[side] = fmt.Sprint(http.StatusNotFound) // It is what some methods get where no route is.
+		} else if run.Effect.Refused || run.Effect.Answer != eval.Backend && status != http.StatusNotFound {
 			gated = true
 			answers[side] = t.gate(side, run)
 		}
 	}
 	first := endsFirst(c.Before.Status, c.After.Status)
-	if c.Before.Backend == "" && c.After.Backend == "" && !names(r.before, c.Witness) && !names(r.after, c.Witness) {
-		c.rarity, c.Odd = c.rarity+oddRarity, oddHost
-	}
 	switch {
 	case c.kind >= otherHeaders:
 		t.key = "marks "
@@ -74,6 +73,8 @@ func (r *Result) setTopic(c *Change, runs [2]*eval.Result) {
 				t.gates = append(t.gates, Cause{sideNames[1-first], limit.Pos})
 			}
 		}
+	case c.Witness.Given.AuthStatus != 0 && authorises(runs[0]) != authorises(runs[1]):
+		t.key = fmt.Sprint("auth", authorises(runs[0]), c.Before.Backend+c.After.Backend == "")
 	case gated:
 		t.key = fmt.Sprint(c.kind, answers)
 	default:
@@ -94,19 +95,8 @@ func endsFirst(statuses ...int) int {
 	return -1
 }
 
-// oddHost is the oddity of what two proxies answer, each in its own way, when they are not meant to be asked.
-const oddHost = "only for hosts that no route serves"
-
-// anyName is the regex of a server that takes every name.
-const anyName = "^"
-
-// names reports whether a config has a server, on any port, with a name for the host of a request.
-func names(m *model.Config, req traffic.Request) bool {
-	host := HostOf(req)
-	return slices.ContainsFunc(m.Listeners, func(l *model.Listener) bool {
-		i, _ := l.Regexes.Find(host)
-		return host != "_" && l.Names.Has(host) || i >= 0 && l.ByRegex[i].String() != anyName
-	})
+func authorises(run *eval.Result) bool {
+	return slices.ContainsFunc(run.Steps, func(s eval.Step) bool { return s.Directive != nil && s.Directive.Name == "auth_request" })
 }
 
 // routeOf gives the place of the location that a request arrives at, or else of its server.
@@ -145,11 +135,6 @@ func (t *topic) gate(side int, run *eval.Result) string {
 		return text + textOf(s.Directive)
 	}
 	return text
-}
-
-// isOwnPage reports whether a request for a host without a server meets a page such as a controller's health check.
-func isOwnPage(m *model.Config, req traffic.Request, run *eval.Result) bool {
-	return run.Outcome.Backend == "" && len(run.Effect.Locations) > 0 && len(run.Effect.Locations[0].Path) > 1 && !names(m, req)
 }
 
 func markOf(field string, runs [2]*eval.Result) mark {
@@ -215,7 +200,9 @@ func (t *topic) causes() (causes []Cause) {
 		all = append(all, Cause{"after", route[1]}, Cause{"before", route[0]})
 	}
 	for _, cause := range all {
-		sameLine := func(old Cause) bool { return old.Side == cause.Side && old.File == cause.File && old.Line == cause.Line }
+		sameLine := func(old Cause) bool {
+			return old.Side == cause.Side && old.File == cause.File && old.Line == cause.Line
+		}
 		if cause.File != "" && len(causes) < 2*maxRoutes && !slices.ContainsFunc(causes, sameLine) {
 			causes = append(causes, cause)
 		}

@@ -31,7 +31,7 @@ func (c *comparison) doubt(u finding.Unknown, places ...place) {
 func (c *comparison) finish() {
 	first := map[source.Pos]finding.Unknown{} // One field at a place stands for all.
 	for _, s := range c.unproved {
-		if change := cmp.Or(s.change, c.explained[s.course]); change != nil {
+		if change := cmp.Or(s.change, c.explained[s.course], c.explained[s.field]); change != nil {
 			for _, p := range s.where {
 				change.where.add(p)
 			}
