@@ -7,20 +7,18 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/explore"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/strs"
 	"github.com/ngxproof/ngxproof/internal/strset"
 )
 
 // compareAccel compares the classes in which the first backend sends the request on. Any location that
 // passes can lead to any other, so it goes on only once from each distinct state.
 func (c *comparison) compareAccel(p *pair, f *focus) error {
-	space := c.solver.Space()
-	targets := c.accelTargets(p).Minus(space.Prefixes(c.opts.Private...))
-	if c.opts.Unrelated && p.reported { // Their named locations all differ.
-		targets = targets.Minus(space.Prefixes("@"))
-	}
-	if p.exhausted || c.solver.Disjoint(targets, space.All()) {
+	targets := c.accelTargets(p)
+	if targets == c.solver.Space().None() || p.exhausted {
 		return nil
 	}
+	targets = targets.Minus(c.solver.Space().Prefixes(c.opts.Private...))
 	scenario, stop := p.scenario, c.options(p)
 	scenario.Accel, stop.StopAtAccel = true, true
 	follow := c.options(p)
@@ -69,7 +67,12 @@ func (c *comparison) accelTargets(p *pair) strset.Set {
 	}
 	var hidden []term.Entry
 	for _, l := range slices.Concat(p.before.Internal, p.after.Internal) {
-		hidden = append(hidden, l.Pattern())
+		if !strs.HasAnyPrefix(l.Path, c.opts.Private...) {
+			hidden = append(hidden, l.Pattern())
+		}
+	}
+	if hidden == nil && c.opts.Unrelated { // Only their named locations are left, and those all differ.
+		return c.solver.Space().None()
 	}
 	return c.asTargets(c.solver.Patterns(hidden...))
 }
