@@ -143,7 +143,7 @@ func (c *Checker) doubtsOf(p *edge.Proxy) doubts {
 	}
 	first := func(block []*syntax.Directive) *finding.Unknown {
 		for d := range edge.Own(block) {
-			if d.Remark == syntax.UnknownRemark {
+			if edge.LeavesUndecided(d) {
 				return &finding.Unknown{Reason: c.hide(d.Word(0)), Pos: d.Pos}
 			} else if inSnippets[d.Pos] != "" {
 				return &finding.Unknown{Reason: c.hide(inSnippets[d.Pos]), Pos: d.Pos}

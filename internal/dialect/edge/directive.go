@@ -35,6 +35,20 @@ func Unknown(at source.Pos, reason string, causes ...*kube.Node) *syntax.Directi
 	return d
 }
 
+const rareName = "rare"
+
+// Rare is an Unknown mark that only unusual requests meet, so that its route counts as decided all the same.
+func Rare(at source.Pos, reason string) *syntax.Directive {
+	d := Unknown(at, reason)
+	d.Name = rareName
+	return d
+}
+
+// LeavesUndecided reports whether a directive is a mark that ordinary requests may meet.
+func LeavesUndecided(d *syntax.Directive) bool {
+	return d.Remark == syntax.UnknownRemark && d.Name != rareName
+}
+
 // Setting adds to the settings of an outcome something that no single request shows and for which nginx
 // has no directive, such as session affinity. An inner block replaces an outer one's setting of that name.
 func Setting(at source.Pos, name, value string) *syntax.Directive {

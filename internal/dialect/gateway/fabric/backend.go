@@ -54,6 +54,7 @@ func (t *translator) readBackends(r *rule) *pass {
 	agreed := t.agreeOnTLS(r, all, p)
 	for _, b := range all {
 		b.valid, p.tls = b.valid && agreed, cmp.Or(p.tls, b.tls)
+		t.upstreams[t.upstreamOf(b)] = true // Also with a weight of 0: a snippet may pass to it.
 		if b.Service != nil && b.Service.Get("spec", "type").String() == "ExternalName" && t.has(externalNames) {
 			p.externalName = cmp.Or(p.externalName, b.Service.Get("spec", "externalName"))
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/strs"
 )
@@ -31,7 +32,7 @@ var stockSettings = map[string]string{
 
 // snippets are the directives of a filter or a policy, for each kind of block.
 type snippets struct {
-	id                     string
+	owner                  *kube.Object
 	http, server, location block
 }
 
@@ -114,7 +115,7 @@ func (t *translator) readSnippets(o *kube.Object) (*snippets, *fault) {
 	if len(items) == 0 && o.Kind() == snippetsFilter {
 		return nil, faultAt(o.Nearest("spec", "snippets"), "it has no snippets")
 	}
-	s := &snippets{id: o.ID()}
+	s := &snippets{owner: o}
 	blocks := map[string]*block{"main": &s.http, "http": &s.http, "http.server": &s.server, "http.server.location": &s.location}
 	for _, item := range items {
 		context := item.Get("context").String()
@@ -152,13 +153,39 @@ func mainSnippet(directives block, value *kube.Node) block {
 
 // include puts what a filter or a policy has for the http block there, once.
 func (t *translator) include(s *snippets) {
+	if !t.once(s.owner.ID()) {
+		return
+	}
 	for _, d := range s.http {
 		if value, stock := stockSettings[d.Name]; stock {
 			t.declare(d.Name, t.line(d.Name, value))
+		} else if d.Name == "upstream" {
+			t.upstreams[d.Word(0)] = true
 		}
 		t.httpSnippets = t.httpSnippets || !d.HasBlock && !strings.HasSuffix(d.Name, "_zone") // The others only declare.
 	}
-	t.declare(s.id, s.http...)
+	t.http, t.included = append(t.http, s.http...), append(t.included, s)
+}
+
+// ownUpstream finds in a URL the name that the controller gives the upstream of a Service's port.
+var ownUpstream = compiled(`^\w+://(([a-z\d-]+)_([a-z\d-]+)_(\d+))(?:/[^$]*)?$`)
+
+// reportLostUpstreams reports the snippets that pass to an upstream of the controller's which no rule brings.
+// nginx takes its name for a host, and cannot resolve that.
+func (t *translator) reportLostUpstreams() {
+	for _, s := range t.included {
+		for d := range syntax.Walk(slices.Concat(s.http, s.server, s.location)) {
+			found := ownUpstream().FindStringSubmatch(d.Word(0))
+			if found == nil || !strings.HasSuffix(d.Name, "_pass") || t.upstreams[found[1]] {
+				continue
+			}
+			f := faultAt(d.Pos, "%s names the upstream %q, but no rule of the Gateway has the backend %s/%s:%s", d.Name, found[1], found[2], found[3], found[4])
+			f.fixedBy("add that backend to a rule, if need be with weight: 0")
+			if reported := t.refuse(edge.BrokenConfig, s.owner, f, "nginx refuses the whole config of "+t.gw.ID()); t.mayHide("HTTPRoute", found[2]) {
+				reported.Severity = finding.Warning
+			}
+		}
+	}
 }
 
 // authenticate gives a rule an AuthenticationFilter, and reports whether the controller takes that.

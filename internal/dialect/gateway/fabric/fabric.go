@@ -43,6 +43,10 @@ type translator struct {
 	policies map[target][]*policy
 	snippets map[*kube.Object]*snippets
 	claims   map[claim]*edge.Route
+	// upstreams holds the names of those that the rules and the snippets bring.
+	upstreams map[string]bool
+	// included are the snippets that are in force.
+	included []*snippets
 	// http gathers the declarations and the settings of the http block. httpSnippets says that a user's
 	// directives among them act on requests.
 	http         block
@@ -58,7 +62,7 @@ func Translate(site *edge.Site, c *edge.Controller, gw *gateway.Gateway, nginx c
 	t := &translator{
 		Draft: gw.Draft(site, c), gw: gw, nginx: cmp.Or(nginx, shippedNginx(c)),
 		routes: map[*gateway.Route]*route{}, snippets: map[*kube.Object]*snippets{}, claims: map[claim]*edge.Route{},
-		seen: map[string]bool{}, lines: map[[3]string]*syntax.Directive{},
+		upstreams: map[string]bool{}, seen: map[string]bool{}, lines: map[[3]string]*syntax.Directive{},
 	}
 	t.assumeRelease()
 	t.readParams()
@@ -74,6 +78,7 @@ func Translate(site *edge.Site, c *edge.Controller, gw *gateway.Gateway, nginx c
 	t.applyPolicies()
 	servers := t.servers()
 	t.claimUnserved()
+	t.reportLostUpstreams()
 	return t.Finish(gw.ID(), t.nginx, slices.Concat(t.http, servers))
 }
 

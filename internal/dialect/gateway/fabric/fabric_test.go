@@ -110,6 +110,10 @@ func TestOutcomes(t *testing.T) {
 		{"the heavier backend is the answer", of(httpRoute("web", "backendRefs: [{name: web, port: 80}, {name: other, port: 80, weight: 2}]")), "/", `backend: "shop/other:80"`},
 		{"an IPv6 Gateway takes no IPv4", of(plain, own("NginxProxy", "own", "ipFamily: ipv6")), "/", `status: 444`},
 		{"the older flag allows a SnippetsFilter", of(filtered("SnippetsFilter", "a"), own("SnippetsFilter", "a", `snippets: [{context: http.server.location, value: "return 418;"}]`)).with("snippets-filters"), "/", `status: 418`},
+		{"a snippet can pass to a backend of weight 0", of(strings.Replace(filtered("SnippetsFilter", "a"), "80}", "80}, {name: other, port: 80, weight: 0}", 1),
+			own("SnippetsFilter", "a", `snippets: [{context: http.server, value: "location /a { proxy_pass http://shop_other_80; }"}]`)).with("snippets"), "/a", `backend: "shop/other:80"`},
+		{"a mirror of a small share shows", of(httpRoute("web", toWeb+", filters: [{type: RequestMirror, requestMirror: {backendRef: {name: other, port: 80}, percent: 20}}]")),
+			"/a", `settings: {mirrors: "20% to shop/other:80", "mirror 1: upstreamURI": /a}`},
 		{"a regex beats a prefix", regexes, "/a/b", `backend: "shop/other:80"`},
 		{"before 2.5 a prefix beats a regex", regexes.at("2.4.2"), "/a/b", `backend: "shop/web:80"`},
 		{"before 2.5 a regex is not anchored", regexes.at("2.4.2"), "/x/a/b", `backend: "shop/other:80"`},
@@ -180,6 +184,7 @@ func TestFaults(t *testing.T) {
 		{"a snippet that repeats a line of the image", of(uses, snippet("http", "sendfile off;")).with("snippets"), "2 error broken-controller-config", "sendfile"},
 		{"a snippet that repeats a default", of(uses, snippet("http.server.location", "proxy_http_version 1.1;")).with("snippets"), "2 error broken-controller-config", "proxy_http_version"},
 		{"a snippet that repeats a policy", of(uses, body("a", ofRoute, "1k"), snippet("http.server.location", "client_max_body_size 2k;")).with("snippets"), "3 error broken-controller-config", "client_max_body_size"},
+		{"a snippet that passes to an upstream which no rule brings", of(uses, snippet("http.server", "location /a { proxy_pass http://shop_other_80/; }")).with("snippets"), "2 error broken-controller-config", "shop/other:80"},
 		{"a size in another unit", of(plain, body("a", ofRoute, "10Mi")), "2 error rejected-route", `"10Mi"`},
 		{"two policies on one field", of(plain, body("a", ofEdge, "1k"), body("b", ofEdge, "2k")), "3 error route-conflict", "ClientSettingsPolicy shop/a"},
 		{"two policies that agree", of(plain, body("a", ofEdge, "1k"), body("b", ofEdge, "1k")), "3 warning route-conflict", "body.maxSize"},
@@ -199,6 +204,13 @@ func TestFaults(t *testing.T) {
 				t.Errorf("got %q %q, want %q with %q", got, text, c.want, c.says)
 			}
 		})
+	}
+}
+
+func TestARewriteBehindAMatchLeavesItsRouteDecided(t *testing.T) {
+	p := of(httpRoute("web", toWeb+", matches: [{method: GET}], filters: [{type: URLRewrite, urlRewrite: {path: {type: ReplaceFullPath, replaceFullPath: /x}}}]")).predict(t)
+	if i := slices.IndexFunc(slices.Collect(syntax.Walk(p.Routes[0].Locations)), edge.LeavesUndecided); i >= 0 {
+		t.Errorf("directive %d is a mark:\n%s", i, syntax.Format(p.Routes[0].Locations))
 	}
 }
 

@@ -30,9 +30,6 @@ func (t *translator) handle(s *server, p *path, m *match, in site) (b block) {
 	if in.matched || in.mirror && !r.failed {
 		b = append(b, t.line("internal"))
 	}
-	if in.mirror && !r.failed {
-		b = append(b, t.sample(m)...)
-	}
 	// It comes before the snippets, so that one which repeats it is the line to blame.
 	b = slices.Concat(b, block{t.line("proxy_http_version", "1.1")}, r.doubts, t.policiesOf(p))
 	if r.failed {
@@ -50,10 +47,7 @@ func (t *translator) handle(s *server, p *path, m *match, in site) (b block) {
 	if redirect != nil {
 		return append(b, t.redirect(redirect, s, m, in)...)
 	}
-	b = append(b, t.rewrite(edit, m, in)...)
-	for _, mirror := range r.mirrors {
-		b = append(b, edge.Line(mirror.Pos, "mirror", mirror.value))
-	}
+	b = slices.Concat(b, t.rewrite(edit, m, in), copies(r))
 	guarded := s.snippets || r.snippets != nil || r.auth != nil || r.mirrors != nil
 	if r.pass.to == invalidBackend && !in.slashed && !guarded && !r.Route.GRPC && r.pass.tls == nil {
 		return slices.Concat(b, responseHeaders(r), r.pass.remarks, block{edge.Line(r.pass.at, "return", "500")})
@@ -67,20 +61,20 @@ func readsQuery(d *syntax.Directive) bool {
 		strs.ContainsAny(strings.ReplaceAll(strings.Join(d.Args, " "), "${", "$"), "$arg", "$query_string", "$is_args")
 }
 
-// sample gives what drops the copies that a mirror is not to get.
-func (t *translator) sample(m *match) block {
-	f := m.rule.mirrored
-	if f.Percent == 100 {
-		return nil
+// copies gives what sends a request to the mirrors of a rule. Each gets every request, and its share is a setting:
+// a split would hide all that a mirror of under half of them is sent.
+func copies(r *rule) (b block) {
+	var shares []string
+	for _, m := range r.mirrors {
+		f := m.rule.mirrored
+		if fmt.Sprintf("%.2f%%", f.Percent) == noShare {
+			continue
+		}
+		shares = append(shares, fmt.Sprintf("%g%% to %s/%s:%s", f.Percent, f.Backend.Namespace, f.Backend.Name, f.Backend.Port))
+		at := cmp.Or(f.Spec.Get("percent"), f.Spec.Get("fraction"), f.Node).Pos
+		b = append(b, edge.Line(m.Pos, "mirror", m.value), edge.Setting(at, "mirrors", strings.Join(shares, ", ")))
 	}
-	at, name := cmp.Or(f.Spec.Get("percent"), f.Spec.Get("fraction"), f.Spec).Pos, variable("mirrored", m.value)
-	split := edge.Block(at, []string{"split_clients", "$request_id", name})
-	if share := fmt.Sprintf("%.2f%%", f.Percent); share != noShare {
-		split.Block = append(split.Block, edge.Line(at, share, "1"))
-	}
-	split.Block = append(split.Block, edge.Line(at, "*", ""))
-	t.declare(name, split)
-	return block{edge.If(at, []string{name, "=", ""}, edge.Line(at, "return", "204"))}
+	return b
 }
 
 // pathRewrite gives the words of the rewrite that edits a path, or none if the path has no prefix to replace.

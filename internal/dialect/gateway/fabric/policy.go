@@ -102,7 +102,7 @@ func (t *translator) resolve(kind, namespace, name string) target {
 
 // findTargets follows the references of a policy. Of the controller's own, it reports those that lead nowhere.
 func (t *translator) findTargets(o *kube.Object) *policy {
-	p := &policy{Object: o, refs: refsOf(o), snippets: snippets{id: o.ID()}}
+	p := &policy{Object: o, refs: refsOf(o), snippets: snippets{owner: o}}
 	if o.Group() == group {
 		p.kind = policyKinds[o.Kind()]
 	}
@@ -169,11 +169,11 @@ func (t *translator) applyPolicies() {
 	for _, to := range targets {
 		t.policies[to] = slices.DeleteFunc(t.policies[to], func(p *policy) bool { return p.refused })
 		for _, p := range t.policies[to] {
-			t.declare("zones of "+p.id, p.declarations...)
+			t.declare("zones of "+p.ID(), p.declarations...)
 			if to == t.gatewayTarget() && p.Kind() == snippetsPolicy {
 				t.include(&p.snippets)
 			} else if to == t.gatewayTarget() {
-				t.declare(p.id, p.http...)
+				t.declare(p.ID(), p.http...)
 			}
 		}
 	}

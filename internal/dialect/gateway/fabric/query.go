@@ -24,15 +24,15 @@ const (
 // requery gives what leaves in $args the query as the matcher hands it on, and marks those that it cannot write.
 func (t *translator) requery(at source.Pos) block {
 	const result, changes, odd = "$query_of_matcher", "$query_may_change", "$query_is_odd"
+	const reason = "the controller's matcher writes the query anew, in too many ways to follow"
 	if t.once(result) {
 		pair := `(?!\d+=)(?:` + kept + `)+=(?:` + kept + `)*`
 		t.http = slices.Concat(t.http, requeryMaps(t.gw.Pos, result), oddQueryMaps(t.gw.Pos, odd),
 			block{lookup(t.gw.Pos, "$args", changes, "", "0", "~^"+pair+"(?:&"+pair+")?$", "0", "default", "1")})
 	}
 	return block{
-		edge.If(at, []string{odd}, edge.Unknown(at, "how the controller's matcher writes this query anew is not modelled")),
-		edge.If(at, []string{changes}, edge.Intricate(at, "the controller's matcher writes these queries anew, in too many ways to compare"),
-			edge.Line(at, "set", "$args", result)),
+		edge.If(at, []string{odd}, edge.Rare(at, reason)),
+		edge.If(at, []string{changes}, edge.Intricate(at, reason), edge.Line(at, "set", "$args", result)),
 	}
 }
 

@@ -109,8 +109,8 @@ func (t *translator) routeFault(r *gateway.Route) *fault {
 		return faultAt(r.Object.Nearest("spec", "parentRefs"), "the NginxProxy of the Gateway %s/%s has disableHTTP2", t.gw.Namespace, t.gw.Name).
 			fixedBy("%s: remove disableHTTP2", disabled.Pos)
 	}
-	if ref := t.repeatedParent(r.Object); ref != nil {
-		return faultAt(ref.Pos, "two of its parentRefs name the same listener of %q", ref.Get("name").String())
+	if f := t.repeatedParent(r.Object); f != nil {
+		return f
 	}
 	for _, host := range r.Object.Get("spec", "hostnames").Items() {
 		if !isHostname(host.Value) {
@@ -120,18 +120,28 @@ func (t *translator) routeFault(r *gateway.Route) *fault {
 	return nil
 }
 
-// repeatedParent gives a parentRef that names a listener of the Gateway that an earlier one names too, or nil.
-func (t *translator) repeatedParent(route *kube.Object) *kube.Node {
-	var sections []string
+// repeatedParent finds a listener name that the parentRefs of a route give twice. One with neither a sectionName
+// nor a port gives those of all the Gateway's listeners, the ListenerSets' too.
+func (t *translator) repeatedParent(route *kube.Object) *fault {
+	named := map[string]*gateway.Listener{}
 	for _, ref := range route.Get("spec", "parentRefs").Items() {
 		section := ref.Get("sectionName").String()
 		parent := target{cmp.Or(ref.Get("kind").String(), "Gateway"), cmp.Or(ref.Get("namespace").String(), edge.Namespace(route)), ref.Get("name").String()}
 		if parent != t.gatewayTarget() || section == "" && ref.Get("port") != nil {
 			continue
-		} else if slices.ContainsFunc(sections, func(earlier string) bool { return earlier == "" || section == "" || earlier == section }) {
-			return ref
 		}
-		sections = append(sections, section)
+		for _, l := range t.gw.Listeners {
+			switch earlier := named[l.Name]; {
+			case l.Node == nil || section != "" && (section != l.Name || l.Owner != t.gw.Object):
+			case earlier == nil:
+				named[l.Name] = l
+			case earlier == l:
+				return faultAt(ref.Pos, "two of its parentRefs name the listener %q of %s", l.Name, name(l.Owner))
+			default:
+				return faultAt(ref.Pos, "this parentRef has no sectionName, and both %s and %s have a listener %q", name(earlier.Owner), name(l.Owner), l.Name).
+					fixedBy("add a sectionName, or rename the listener at %s", l.Pos)
+			}
+		}
 	}
 	return nil
 }
