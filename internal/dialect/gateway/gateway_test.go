@@ -48,6 +48,8 @@ func TestResolve(t *testing.T) {
 		// served lists "port host route" for each attachment to a valid listener, and fault is the severity, the
 		// rule and a part of the message of the only finding.
 		served, fault string
+		// blames is the name of the object that it is reported in, where that matters.
+		blames string
 	}{
 		{name: "hostnames are intersected", served: "80 a.shop.example,*.shop.example r", fault: `warning unattached-route "shop.example" of`, objects: []string{
 			gatewayWith(web + ", hostname: '*.shop.example'}"), routeTo("edge/r", "name: public", "hostnames: [a.shop.example, shop.example, '*.example']"),
@@ -79,6 +81,12 @@ func TestResolve(t *testing.T) {
 		{name: "a grant may be beside an unseen Service", objects: []string{open, routeTo("shop/r", public, far)}, served: "80  r", fault: "warning missing-reference-grant bank"},
 		{name: "a grant trusts the Gateway's namespace", served: "80  r", fault: `error missing-reference-grant bank/g has from.namespace "edge"`, objects: []string{
 			open, routeTo("shop/r", public, far), pay, grant("bank/g", "kind: HTTPRoute, namespace: edge", "kind: Service, name: pay"),
+		}},
+		{name: "a grant names another Service", served: "80  r", fault: `error missing-reference-grant bank/g has to.name "payments"`, blames: "g", objects: []string{
+			open, routeTo("shop/r", public, far), pay, grant("bank/g", "kind: HTTPRoute, namespace: shop", "kind: Service, name: payments"),
+		}},
+		{name: "a grant that serves another is not blamed", served: "80  r", fault: `error missing-reference-grant bank/g has to.name "loans"`, blames: "r", objects: []string{
+			open, routeTo("shop/r", public, far), pay, object("Service", "bank/loans", ""), grant("bank/g", "kind: HTTPRoute, namespace: shop", "kind: Service, name: loans"),
 		}},
 		{name: "a grant is beside the route", served: "80  r", fault: `error missing-reference-grant shop/g has metadata.namespace "shop"`, objects: []string{
 			open, routeTo("shop/r", public, far), pay, grant("shop/g", "kind: HTTPRoute, namespace: shop", "kind: Service"),
@@ -123,7 +131,7 @@ func TestResolve(t *testing.T) {
 				t.Fatalf("found %v, want %q", graph.Findings, tc.fault)
 			}
 			for _, f := range graph.Findings {
-				if part, ok := strings.CutPrefix(tc.fault, fmt.Sprint(f.Severity, " ", f.Rule, " ")); !ok || !strings.Contains(f.Message, part) || f.Line == 0 {
+				if part, ok := strings.CutPrefix(tc.fault, fmt.Sprint(f.Severity, " ", f.Rule, " ")); !ok || !strings.Contains(f.Message, part) || f.Line == 0 || !strings.HasSuffix(f.Object, tc.blames) {
 					t.Errorf("found %v, want %q", f, tc.fault)
 				}
 			}
