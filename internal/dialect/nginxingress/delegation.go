@@ -119,7 +119,7 @@ func (v *virtualServer) candidates(node *kube.Node) (found []*resource) {
 
 // hides marks a delegated path as unknown if the source may not show what serves it.
 func (v *virtualServer) hides(node, reference *kube.Node, namespace string) bool {
-	if !v.Site.MayHide("VirtualServerRoute", namespace) {
+	if !v.mayHide("VirtualServerRoute", namespace) {
 		return false
 	}
 	at := node.Nearest("path")

@@ -104,7 +104,7 @@ func (t *translator) readPassthrough() {
 // watches reports whether the controller takes a Policy or a TransportServer.
 func (t *translator) watches(o *kube.Object) bool {
 	class, namespaces := o.Get("spec", "ingressClassName").String(), t.Flag("watch-namespace")
-	return o.Group() == group && (class == "" || class == cmp.Or(t.Flag("ingress-class"), "nginx")) &&
+	return o.Group() == group && (class == "" || class == t.class()) &&
 		(namespaces == "" || o.Namespace() == "" || slices.Contains(strings.Split(namespaces, ","), o.Namespace()))
 }
 
@@ -243,4 +243,13 @@ func (t *translator) reportStrays() {
 			}
 		}
 	}
+}
+
+func (t *translator) class() string { return cmp.Or(t.Flag("ingress-class"), "nginx") }
+
+// mayHide reports whether an object that is absent may be there all the same. Where every release is seen, a
+// source is taken to be whole if it has the controller's IngressClass, or had that kind before a change.
+func (t *translator) mayHide(kind, namespace string) bool {
+	whole := t.Site.Find("IngressClass", "", t.class()) != nil || len(t.Site.Earlier.OfKind(kind)) > 0
+	return t.Site.MayHide(kind, namespace) && (!whole || len(t.Site.Unseen) > 0)
 }

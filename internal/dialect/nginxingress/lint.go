@@ -1,6 +1,7 @@
 package nginxingress
 
 import (
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,6 +75,8 @@ func (s *server) lintPath(p path) {
 	case !strings.HasPrefix(kind, "case_") && looksLikeRegex(written.String()):
 		s.Report(edge.MisreadPath, p.of.Object, written.Pos, "the path %q is taken as plain text, so it matches only requests with these very characters", written.Value).
 			Fix = "write a plain prefix, or set nginx.org/path-regex: case_sensitive on this Ingress"
+	default:
+		s.lintEscapes(p.of.Object, written)
 	}
 }
 
@@ -84,6 +87,19 @@ func (s *server) lintRoute(r *route) {
 	if !strings.HasPrefix(modifier, "~") && looksLikeRegex(rest) {
 		s.Report(edge.MisreadPath, r.of.Object, path.Pos, "the path %q is taken as plain text, so it matches only requests with these very characters", path.Value).
 			Fix = `write a plain prefix, or start a regex with "~"`
+	} else {
+		s.lintEscapes(r.of.Object, path)
+	}
+}
+
+// lintEscapes reports a path that is written as it is in a URL. nginx decodes a request's path before it compares.
+func (s *server) lintEscapes(in *kube.Object, path *kube.Node) {
+	if decoded, err := url.PathUnescape(path.String()); err == nil && decoded != path.String() {
+		f := s.Report(edge.MisreadPath, in, path.Pos, "the path %q has an escape, but a request's path is decoded before it is compared, so it does not match %q", path.Value, decoded)
+		f.Fix = `write the character itself; a space needs a regex, with \s`
+		if strings.Contains(path.Value, "|") { // Another branch may take those requests.
+			f.Severity = finding.Warning
+		}
 	}
 }
 

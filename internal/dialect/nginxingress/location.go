@@ -2,6 +2,7 @@ package nginxingress
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 // match gives the arguments of the location for a path of an Ingress.
 func (s *server) match(in *ingress, at source.Pos, text string) []string {
+	text = fmt.Sprintf(text, []any{}...) // The controller's template takes it for a format, which garbles each "%".
 	switch in.own["path-regex"].String() {
 	case "case_sensitive":
 		return []string{"~", "^" + unescape(text)}

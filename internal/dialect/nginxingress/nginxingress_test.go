@@ -87,6 +87,8 @@ func TestEachCauseIsOneFinding(t *testing.T) {
 		{"a lone minion may have a master elsewhere", anIngress("b", minion, "/b"), "1 warning unattached-route", "shop.example"},
 		{"the minions of a rejected master are not blamed", anIngress("a", master, "/") + anIngress("b", minion, "/b"), "1 error rejected-route", "master has paths"},
 		{"a regex without path-regex", anIngress("a", "", "/api/.*"), "1 error misread-route-path", "/api/.*"},
+		{"an escape in a path", anIngress("a", "", "/caf%C3%A9"), "1 error misread-route-path", "/café"},
+		{"an escape in a route", aServer("routes: [{path: /a%20b, action: {pass: web}}]"), "1 error misread-route-path", "/a b"},
 		{"a group that the path lacks", anIngress("a", "nginx.org/path-regex: case_sensitive, nginx.org/rewrite-target: /$2", "/api/(.*)"), "1 error rewrite-target-capture", "$2"},
 		{"a group that a route lacks", aServer("routes: [{path: '~ ^/a', action: {proxy: {upstream: web, rewritePath: /$1}}}]"), "1 error rewrite-target-capture", "$1"},
 		{"an Exact path cannot be rewritten", anIngress("a", "nginx.org/rewrite-target: /b", "/a Exact"), "1 error broken-controller-config", "Exact"},
@@ -102,6 +104,8 @@ func TestEachCauseIsOneFinding(t *testing.T) {
 		{"a route of another host", aServer("routes: [{path: /a, route: a}]") + custom("VirtualServerRoute", "a", "host: other.example"), "2 error unattached-route", "other.example"},
 		{"a Policy in another namespace", custom("Policy", "p", "accessControl: {deny: [10.0.0.1]}") + aServer("policies: [{name: p, namespace: team}], "+toWeb), "2 error unresolved-route-reference", "Policy shop/p"},
 		{"the only Policy may be deployed from elsewhere", aServer("policies: [{name: p}], " + toWeb), "1 warning unresolved-route-reference", "shop/p"},
+		{"but not where the source has the class", aServer("policies: [{name: p}], "+toWeb) + "--- {apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: nginx}}\n",
+			"1 error unresolved-route-reference", "shop/p"},
 		{"an invalid Policy is blamed alone", guarded("accessControl: {allow: [10.0.0.0/33]}"), "1 error rejected-route", "10.0.0.0/33"},
 		{"a listener that does not exist", aServer("listener: {http: plain}, " + toWeb), "1 error unresolved-route-reference", `"plain"`},
 		{"a listener on the status port", custom("GlobalConfiguration", "g", "listeners: [{name: a, port: 8080, protocol: HTTP}]") + started("5.5.4", "-global-configuration=shop/g"), "1 error rejected-route", "8080"},
@@ -125,6 +129,12 @@ func TestAFaultThatAnUnseenFlagWouldCureIsAWarning(t *testing.T) {
 	if faults := Translate(site, c, site.Objects.All(), shipped(c)).Faults; len(faults) != 1 || faults[0].Severity != finding.Warning {
 		t.Errorf("got %v", faults)
 	}
+}
+
+func TestAPolicyThatAChangeDeletesIsGone(t *testing.T) {
+	site := edgetest.Site(t, aServer("policies: [{name: p}], "+toWeb))
+	site.Earlier = edgetest.Site(t, guarded("accessControl: {deny: [10.0.0.1]}")).Objects
+	edgetest.Holds(t, translate(site), "- {request: {url: 'http://shop.example/'}, expect: {status: 500}}")
 }
 
 func TestWhatNoRecordingShows(t *testing.T) {

@@ -123,7 +123,7 @@ func (s *server) findPolicy(by *resource, reference *kube.Node, g *guards) (poli
 	o := s.Site.Find("Policy", namespace, name)
 	spec, watched := s.policies[o]
 	switch {
-	case o == nil && s.Site.MayHide("Policy", namespace):
+	case o == nil && s.mayHide("Policy", namespace):
 		g.unknown.join(edge.Unknown(reference.Pos, "the Policy "+namespace+"/"+name+" is not in the source", reference))
 		s.mayLack(by, reference, "the Policy "+namespace+"/"+name, failing)
 		return policy{}, true
