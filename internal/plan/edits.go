@@ -143,10 +143,10 @@ func (x *edits) attribute(req traffic.Request, runs [2]*eval.Result, lines []dif
 			direct = append(direct, c)
 		}
 	}
-	if direct != nil {
-		return direct
-	}
 	host, near := diff.HostOf(req), slices.Clone(lines)
+	if direct != nil {
+		return append(x.values(direct[0], host), direct...)
+	}
 	for side, run := range slices.Backward(runs[:]) {
 		for _, s := range run.Steps {
 			near = append(near, lineOf(side, s.Pos))
@@ -171,6 +171,21 @@ func (x *edits) attribute(req traffic.Request, runs [2]*eval.Result, lines []dif
 		return lines
 	}
 	return causes[:min(len(causes), maxEdits)]
+}
+
+// values gives the lines of a chart's values that make a line of its template print something else.
+func (x *edits) values(c diff.Cause, host string) (causes []diff.Cause) {
+	e := x.holding(after, c.Pos, host)
+	if c.Side != sideNames[after] || e == nil || e.Before == nil {
+		return nil
+	}
+	for _, fill := range e.After.Fills {
+		stays := func(old kube.Fill) bool { return old.At == fill.At && old.Text == fill.Text }
+		if lineOf(after, fill.At) == lineOfCause(c) && !slices.ContainsFunc(e.Before.Fills, stays) {
+			causes = append(causes, diff.Cause{Side: c.Side, Pos: fill.From})
+		}
+	}
+	return causes
 }
 
 // nearest gives the places of the edited fields, from that which is closest to a line. Labels come last.

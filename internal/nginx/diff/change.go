@@ -34,7 +34,10 @@ func (r *Result) closest(c *Change) *Change {
 	if c.topic != nil {
 		return r.closestTopic(c)
 	}
-	return sharingCause(c, r.Changes)
+	if i := slices.IndexFunc(r.Changes, c.sharesCause); i >= 0 {
+		return r.Changes[i]
+	}
+	return nil
 }
 
 // evaluate runs a request on both configs, and gives the change that it is a witness of, or nil.
@@ -167,14 +170,8 @@ func (r *Result) record(found *Change) *Change {
 	return change
 }
 
-// sharingCause gives the first of some changes that has a cause of c, or nil.
-func sharingCause(c *Change, changes []*Change) *Change {
-	for _, other := range changes {
-		if slices.ContainsFunc(c.Causes, func(cause Cause) bool { return slices.Contains(other.Causes, cause) }) {
-			return other
-		}
-	}
-	return nil
+func (c *Change) sharesCause(other *Change) bool {
+	return slices.ContainsFunc(c.Causes, func(cause Cause) bool { return slices.Contains(other.Causes, cause) })
 }
 
 // foldSideEffects puts the changes in order, and merges each side effect into a plainer one with its cause.
@@ -183,12 +180,11 @@ func (r *Result) foldSideEffects() {
 	slices.SortStableFunc(r.Changes, func(a, b *Change) int { return cmp.Compare(a.weight(), b.weight()) })
 	var kept []*Change
 	for _, c := range r.Changes {
-		candidates := kept
-		if c.kind == newlyReachable {
-			candidates = slices.DeleteFunc(slices.Clone(kept), func(k *Change) bool { return k.kind != newlyReachable })
+		absorbs := func(k *Change) bool {
+			return (c.kind != newlyReachable || k.kind == newlyReachable) && c.sharesCause(k) && k.where.hasHostsOf(c.where)
 		}
-		if into := sharingCause(c, candidates); c.isSideEffect() && into != nil && into.where.hasHostsOf(c.where) {
-			r.byKey[c.key()] = into
+		if i := slices.IndexFunc(kept, absorbs); i >= 0 && c.isSideEffect() {
+			r.byKey[c.key()] = kept[i]
 		} else {
 			kept = append(kept, c)
 		}
