@@ -29,9 +29,11 @@ func NewOmissions(m *model.Config, omitted []finding.Unknown) Omissions {
 			gone[o] = true
 		}
 		// A remark shares its place with other directives, and the model knows which requests meet it.
-		for d := range syntax.Walk(m.Tree.Directives) {
-			if d.Remark == syntax.UnknownRemark {
-				delete(gone, finding.Unknown{Reason: d.Word(0), Pos: d.Pos})
+		for block := range syntax.Walk(m.Tree.Directives) {
+			for _, d := range block.Block {
+				if d.Remark != 0 {
+					delete(gone, finding.Unknown{Reason: d.Word(0), Pos: d.Pos})
+				}
 			}
 		}
 		places := map[source.Pos]bool{}
@@ -46,7 +48,7 @@ func NewOmissions(m *model.Config, omitted []finding.Unknown) Omissions {
 
 func without(directives []*syntax.Directive, gone map[source.Pos]bool) (kept []*syntax.Directive) {
 	for _, d := range directives {
-		if !gone[d.Pos] {
+		if !gone[d.Pos] && d.Remark != syntax.EscapeRemark {
 			pruned := *d
 			pruned.Block = without(d.Block, gone)
 			kept = append(kept, &pruned)

@@ -93,7 +93,7 @@ func (s *survey) readIngressClasses() {
 	for _, class := range s.classes("IngressClass") {
 		controller := class.Get("spec", "controller").String()
 		owners := slices.DeleteFunc(s.ingressControllers(), func(in *installation) bool { return !in.owns(class.Name(), controller) })
-		if len(owners) == 0 && s.reportOrphan(class) {
+		if len(owners) == 0 && (s.reportOrphan(class) || s.reportIdleClass(class)) {
 			continue
 		}
 		if p := productOf(controller); len(owners) == 0 && (p == edge.IngressNginx || p == edge.NginxIngress) {

@@ -202,8 +202,8 @@ func TestFaultsOfClasses(t *testing.T) {
 			deployment("c", communityImage, "") + class("nginx", "k8s.io/nginx-ingress") + ingress("a", "nginx", ""), "error unclaimed-route IngressClass/nginx"},
 		{"a class is left from the controller before",
 			deployment("c", f5Image, "") + class("nginx", community) + ingress("a", "nginx", ""), "error unclaimed-route IngressClass/nginx"},
-		{"a second class may have its controller elsewhere",
-			deployment("c", communityImage, "") + class("nginx", community) + class("two", community+"-2") + ingress("a", "two", ""), ""},
+		{"a second class has no controller in the source",
+			deployment("c", communityImage, "") + class("nginx", community) + class("two", community+"-2") + ingress("a", "two", ""), "warning unclaimed-route IngressClass/two"},
 		{"two classes are the default", class("nginx"+byDefault, community) + class("f5"+byDefault, f5), "warning route-conflict IngressClass/f5"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

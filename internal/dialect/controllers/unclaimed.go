@@ -124,6 +124,22 @@ func (s *survey) reportOrphan(class *kube.Object) bool {
 	return false
 }
 
+// reportIdleClass reports an IngressClass of an ingress-nginx other than those that the source runs, where it seems
+// to show all that runs. It says whether it did.
+func (s *survey) reportIdleClass(class *kube.Object) bool {
+	field := class.Get("spec", "controller")
+	running := slices.DeleteFunc(s.ingressControllers(), func(in *installation) bool { return in.owner == nil || in.Product != edge.IngressNginx })
+	if !strings.HasPrefix(field.String(), "k8s.io/") || productOf(field.String()) != edge.IngressNginx || len(running) == 0 || s.hidesReleases() ||
+		slices.ContainsFunc(running, func(in *installation) bool { return in.vague }) {
+		return false
+	}
+	in := running[0]
+	s.unclaimed(class, field.At(), false, "run a controller with --controller-class="+field.String()+", or remove the class",
+		"it names the controller %q, and the %s %s is %q", field.String(), in.owner.Kind(), edge.Key(in.owner), in.controller())
+	s.orphans = append(s.orphans, class)
+	return true
+}
+
 // nearClass gives the class that a name is a slip for: a typo, or the name of the product in place of its class.
 func nearClass(name string, known []string) string {
 	const digits = "0123456789" // Classes that differ in a number are two classes.

@@ -138,7 +138,7 @@ func (t *translator) addAuthLocation(d *draft, name string, option func(string) 
 	} else {
 		body = append(body, t.snippets["global-auth-snippet"]...)
 	}
-	body = slices.Concat(body, t.escapeGuard(address), directives{edge.Line(at, "proxy_pass", address.text)})
+	body = append(body, edge.Line(at, "proxy_pass", address.text))
 	t.addHelper(d.w, d.location, edge.Block(at, []string{"location", "=", name}, body...))
 }
 
@@ -152,8 +152,9 @@ func (t *translator) signIn(d *draft, option func(string) value) directives {
 	if param := option("auth-signin-redirect-param").or("rd", v.at).text; u.Query().Get(param) == "" {
 		v.text += choose(len(u.Query()) == 0, "?", "&") + param + "=" + t.client.scheme + "://$http_host$escaped_request_uri"
 	}
+	d.mentions.scan(v.text)
 	name := "@signin_" + digest(d.in.key, v.text)
-	body := slices.Concat(directives{edge.Line(v.at, "add_header", "Set-Cookie", "$auth_cookie")}, t.cors(d.in), t.escapeGuard(v), t.raw(v.at, "return 302", v.text))
+	body := slices.Concat(directives{edge.Line(v.at, "add_header", "Set-Cookie", "$auth_cookie")}, t.cors(d.in), t.raw(v.at, "return 302", v.text))
 	t.addHelper(d.w, nil, edge.Block(v.at, []string{"location", name}, body...))
 	return directives{edge.Line(v.at, "error_page", "401", "=", name)}
 }

@@ -1,6 +1,7 @@
 package ingressnginx
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -131,6 +132,11 @@ type occupant struct {
 	path *path
 }
 
+// yields reports whether it is a prefix that is split in two, and so leaves its exact path to any rule for that.
+func (o occupant) yields() bool {
+	return !o.path.exact && !strings.HasSuffix(o.path.text, "/") && !o.in.asksRegex(o.path.text).set()
+}
+
 // admit gives the Ingresses that get past the webhook when they are created in order.
 func (t *translator) admit(all []*ingress) []*ingress {
 	taken := map[[2]string]occupant{}
@@ -142,14 +148,20 @@ func (t *translator) admit(all []*ingress) []*ingress {
 		if t.overlaps(in, taken) {
 			return true
 		}
+		if root, p := [2]string{catchAll, "/"}, in.fallback; p != nil && p.service != nil && len(in.rules) == 0 {
+			taken[root] = cmp.Or(taken[root], occupant{in, p})
+		}
 		for _, r := range in.rules {
 			for _, p := range r.paths {
 				if p.service == nil {
 					continue
 				}
-				taken[[2]string{r.host, p.text}] = occupant{in, p}
-				if !p.exact && !in.asksRegex(p.text).set() {
-					taken[[2]string{r.host, withSlash(p.text)}] = occupant{in, p}
+				o := occupant{in, p}
+				if first, clash := taken[[2]string{r.host, p.text}]; !clash || first.yields() {
+					taken[[2]string{r.host, p.text}] = o
+				}
+				if o.yields() {
+					taken[[2]string{r.host, withSlash(p.text)}] = o
 				}
 			}
 		}
@@ -166,7 +178,8 @@ func (t *translator) overlaps(in *ingress, taken map[[2]string]occupant) bool {
 			if !t.release.has(fullOverlap) && (!clash || other.path.exact != p.exact || other.path.text != p.text) {
 				return false
 			}
-			if !clash || p.service == nil {
+			isExact := func(own *path) bool { return own.exact && own.text == other.path.text }
+			if !clash || p.service == nil || other.yields() && other.path.text == p.text && slices.ContainsFunc(r.paths, isExact) {
 				continue
 			}
 			t.reportConflict(r.host, occupant{in, p}, other, t.refusal(in))

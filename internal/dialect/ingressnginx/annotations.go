@@ -151,7 +151,7 @@ func (a annotationTable) addAccess() {
 	a.add("auth-url", urlPattern, high, dropped)
 	a.add("auth-signin", urlPattern, high, defaulted)
 	a.add("auth-method", httpMethod, low, denied)
-	a.add("auth-response-headers", headerList.always(), medium, denied)
+	a.add("auth-response-headers", matching(headerList.wants, ` *[-\w]* *(, *[-\w]* *)*`).always(), medium, denied)
 	a.add("auth-proxy-set-headers", plainText, medium, defaulted)
 	a.add("auth-cache-key", variables, medium, defaulted)
 	a.add("auth-cache-duration", spaced("statuses and times, as in 200 202 10m, 401 5m", `[`+plainChars+`,]*`), medium, voided)

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/ngxproof/ngxproof/internal/contract"
 	"github.com/ngxproof/ngxproof/internal/dialect/edge/edgetest"
+	"github.com/ngxproof/ngxproof/internal/nginx/nginxtest"
+	"github.com/ngxproof/ngxproof/internal/nginx/sandbox"
 )
 
 const (
@@ -19,6 +22,7 @@ var (
 	twoSizes    = many(ing("a", host, "/x", "proxy-body-size", "8m"), ing("b", host, "/y"))
 	weighted    = many(ing("a", host, "/"), ing("b", host, "/>next", "canary", "true", "canary-weight", "2", "canary-weight-total", "3"))
 	openProxies = one().keys(`use-forwarded-headers: "true", proxy-real-ip-cidr: "${LAN}"`)
+	sticky      = one("affinity", "cookie", "session-cookie-name", "route")
 	through     = one("ssl-passthrough", "true").args(`enable-ssl-passthrough: "true"`)
 )
 
@@ -42,7 +46,7 @@ var behaviours = []struct {
 		"settings: {proxy_connect_timeout: 60s}, upstreamHeaders: {X-Real-IP: null}"},
 	{"headers-more has the last word on HSTS", one("configuration-snippet", `more_set_headers "Strict-Transport-Security: max-age=5";`).keys(snippetsOn), secure,
 		"responseHeaders: {Strict-Transport-Security: max-age=5}"},
-	{"affinity is a setting", one("affinity", "cookie", "session-cookie-name", "route"), plain, "settings: {session_affinity: cookie route}"},
+	{"affinity is a setting", sticky, plain, "settings: {session_affinity: cookie route}"},
 	{"a total below 100 is 100", weighted, plain, served},
 	{"the heaviest share is the backend", many(ing("a", host, "/"), ing("b", host, "/>next", "canary", "true", "canary-weight", "60")), plain, `backend: "shop/next:80"`},
 	{"gRPC gets the headers", one("backend-protocol", "GRPC"), plain, "upstreamHeaders: {X-Real-IP: 192.0.2.1}, settings: {grpc_connect_timeout: 5s}"},
@@ -74,7 +78,8 @@ var behaviours = []struct {
 	{"one among the trusted proxies does not concern a client", openProxies, plain, served},
 	{"but a proxy", openProxies, plain + ", headers: {X-Forwarded-For: 203.0.113.9}", unknown},
 	{"a name of a later release", one("brand-new", "true").at("1.16.0"), plain, unknown},
-	{"a target too long to escape", one("auth-url", "http://a.example/", "auth-signin", "http://a.example/in"), `url: "http://shop.example/a%20b", given: {authStatus: 401}`, unknown},
+	{"the cookie of affinity is a matter of chance", sticky, plain, "varying: {responseHeaders.Set-Cookie: \"route=${request_id}\"}"},
+	{"and is given once", sticky, plain + ", headers: {Cookie: route=1}", "responseHeaders: {Set-Cookie: null}"},
 }
 
 func TestAuthenticationOnTheRequestsOwnHost(t *testing.T) {
@@ -83,6 +88,19 @@ func TestAuthenticationOnTheRequestsOwnHost(t *testing.T) {
 - {request: {url: "https://shop.example/a?b", given: {authStatus: 401}}, expect: {status: 302, redirect: "https://shop.example/oauth2/start?rd=%2Fa%3Fb"}}`
 	edgetest.Holds(t, p, cases)
 	edgetest.HoldsOnNginx(t, p, cases)
+}
+
+func TestAnyTargetIsEscapedButNotByNginx(t *testing.T) {
+	p := one("auth-url", "http://a.example/", "auth-signin", "http://a.example/in").translate(t)
+	cases := `- {request: {url: "http://shop.example/a%20b,@+;", given: {authStatus: 401}}, expect: {redirect: "http://a.example/in?rd=http://shop.example%2Fa%2520b,@%2B%3B"}}`
+	edgetest.Holds(t, p, cases)
+	nginx, err := sandbox.Find(t.Context(), nginxtest.Binary(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r := edgetest.Run(t, p, cases, nginx)[0]; r.Verdict != contract.Unknown {
+		t.Errorf("against nginx the case is a %s", r.Verdict)
+	}
 }
 
 func TestBehaviours(t *testing.T) {

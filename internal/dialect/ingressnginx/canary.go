@@ -142,6 +142,19 @@ func variableSuffix(header string) string {
 	return strings.ReplaceAll(strings.ToLower(header), "-", "_")
 }
 
+// withAffinity adds the cookie that the balancer gives a client who has none. Its value is a matter of chance,
+// and its attributes are among the settings.
+func (t *translator) withAffinity(d *draft, s inherited) inherited {
+	v := d.in.get("affinity")
+	if !v.set() || d.claim == nil || !d.target.ready || d.target.sticky == nil {
+		return s
+	}
+	name := t.with(d.target.sticky, "session-cookie-name").text
+	fresh := t.lookupAt(v.at, d.in.key, "affinity", t.cookie(name), "", "", t.Literal(name)+"=$request_id")
+	h := header{name: "Set-Cookie", text: t.lookupAt(v.at, d.in.key, "balanced", "$upstream_status", fresh, "", ""), at: v.at, beside: true}
+	return choose(s.find(h) < 0, s.with(h), s)
+}
+
 // balancing gives the settings of how requests are spread over the pods of an upstream.
 func (t *translator) balancing(u *upstream) (settings directives) {
 	describe := func(in *ingress, names ...string) (words []string) {

@@ -32,6 +32,8 @@ type header struct {
 	at         source.Pos
 	// input says that it is one of the request.
 	input bool
+	// beside says that it is added to those of the backend, and replaces none.
+	beside bool
 }
 
 // inherited is what a block has from those around it.
@@ -62,7 +64,7 @@ func (s inherited) current(h header) string {
 		return headerVariable(h.name)
 	}
 	hidden := slices.ContainsFunc(s.lists["proxy_hide_header"], func(d *syntax.Directive) bool { return strings.EqualFold(d.Word(0), h.name) })
-	return choose(hidden, "", "$upstream_http_"+variableSuffix(h.name))
+	return choose(hidden || strings.EqualFold(h.name, "Server"), "", "$upstream_http_"+variableSuffix(h.name))
 }
 
 func (s inherited) with(h header) inherited {
@@ -134,7 +136,7 @@ func (t *translator) apply(d *syntax.Directive, s inherited) (inherited, bool) {
 		if !headerName.fits(h.name) || h.isEntangled() || h.input && codes != nil {
 			return s, false
 		}
-		if !h.input && h.text == "" && strings.EqualFold(h.name, "Server") && !t.key("server-tokens").on() && s.find(h) < 0 {
+		if !h.input && strings.EqualFold(h.name, "Server") && h.text == "" && !t.key("server-tokens").on() && s.find(h) < 0 {
 			continue // The controller has done that.
 		}
 		if codes != nil {
@@ -165,7 +167,7 @@ func (t *translator) lowerHTTP(body directives) (directives, inherited) {
 // lowerServer takes the lines of a server that are no locations.
 func (t *translator) lowerServer(body directives) (directives, inherited) {
 	rest, s := t.enter(body, t.outer)
-	return append(rest, t.replies(rest, s)...), s
+	return slices.Concat(t.replies(rest, s), rest), s
 }
 
 func (t *translator) lowerLocation(l *syntax.Directive, outer inherited) *syntax.Directive {
@@ -181,10 +183,10 @@ func (t *translator) lowerBody(body directives, outer inherited) directives {
 		case d.Name == "location":
 			rest[i] = t.lowerLocation(d, plain)
 		case d.Name == "if" && named(d.Block, "add_header") != nil:
-			rest[i] = withBody(d, slices.Concat(d.Block, t.replies(d.Block, s)))
+			rest[i] = withBody(d, slices.Concat(t.replies(d.Block, s), d.Block))
 		}
 	}
-	return slices.Concat(rest, t.hiding(rest, s), t.replies(rest, s), t.requestLines(rest, s))
+	return slices.Concat(t.replies(rest, s), rest, t.hiding(rest, s), t.requestLines(rest, s))
 }
 
 // lowerIfs turns the headers that ifs set into maps over the number of the last if that held.
@@ -223,7 +225,7 @@ func (s inherited) extend(body, lines directives) directives {
 	if len(lines) == 0 || named(body, lines[0].Name) != nil {
 		return lines
 	}
-	return slices.Concat(s.lists[lines[0].Name], lines)
+	return slices.Concat(lines, s.lists[lines[0].Name])
 }
 
 // protocolOf gives the prefix of the directives of a location's backend, or "" if it has none.
@@ -241,14 +243,14 @@ func protocolOf(body directives) (prefix string) {
 func (t *translator) hiding(body directives, s inherited) (lines directives) {
 	prefix := protocolOf(body)
 	for _, h := range s.headers {
-		if !h.input && prefix != "" {
+		if !h.input && !h.beside && prefix != "" {
 			lines = append(lines, edge.Line(h.at, prefix+"_hide_header", h.name))
 		}
 	}
 	return s.extend(body, lines)
 }
 
-// replies gives the lines that add headers to an answer.
+// replies gives the lines that add headers to an answer. They go before any add_header, as headers-more does.
 func (t *translator) replies(body directives, s inherited) directives {
 	var lines, types directives
 	for _, h := range s.headers {

@@ -137,9 +137,10 @@ func (t *translator) answering() directives {
 	if v := t.key("relative-redirects"); v.on() {
 		lines = append(lines, edge.Line(v.at, "absolute_redirect", "off"))
 	}
-	// The controller removes Server. Only passing the backend's on takes nginx's own away.
-	if tokens, passed := t.key("server-tokens"), t.key("allow-backend-server-header"); !tokens.on() || passed.on() {
-		lines = append(lines, edge.Line(choose(passed.on(), passed.at, tokens.at), "proxy_pass_header", "Server"))
+	if v := t.key("server-tokens"); !v.on() {
+		lines = append(lines, remark(v.at, syntax.AnonymousRemark, "remove_header", "Server"))
+	} else if v := t.key("allow-backend-server-header"); v.on() {
+		lines = append(lines, edge.Line(v.at, "proxy_pass_header", "Server"))
 	}
 	hidden := t.key("hide-headers")
 	for _, name := range split(hidden.text) {

@@ -155,6 +155,8 @@ func (t *translator) readAnnotation(in *ingress, name string) {
 		return
 	}
 	switch {
+	case n.Value == "" && name == "whitelist-source-range": // An older name is read only if it has a value.
+	case n.Value == "" && name == "allowlist-source-range" && in.written["whitelist-source-range"].String() != "":
 	case n.Value == "" && a.fate == denied && a.needs == "":
 		t.reject(in, name, denied, "is empty")
 	case n.Value == "":

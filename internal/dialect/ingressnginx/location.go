@@ -80,8 +80,8 @@ func (t *translator) locationBody(w *site, l *location) directives {
 	gate := slices.Concat(t.addresses(d), t.authentication(d), t.rateLimits(l.in), t.mirror(d))
 	pass, balance := t.pass(d, len(gate) > 0)
 	script := slices.Concat(t.cors(l.in), d.snippet, t.customHeaders(l.in), t.redirect(d), t.errorPages(d), t.rewrite(d))
-	body := t.lowerBody(slices.Concat(t.identity(d), gate, t.proxying(d), script, pass), outer)
-	return append(marks, afterScript(body, slices.Concat(t.settled(d), t.toHTTPS(l, w.served), balance))...)
+	body := t.lowerBody(slices.Concat(t.identity(d), gate, t.proxying(d), script, pass), t.withAffinity(d, outer))
+	return append(marks, afterScript(withoutExceptions(body), slices.Concat(t.settled(d), t.toHTTPS(l, w.served), balance))...)
 }
 
 // chooseTarget falls back on the default-backend annotation where the Service has no endpoints.

@@ -12,12 +12,43 @@ import (
 func afterScript(body, lua directives) directives {
 	i := slices.IndexFunc(body, func(d *syntax.Directive) bool { return anywhere(directives{d}, breaks) })
 	if i < 0 {
-		return append(body, lua...)
+		return append(leaving(body), lua...)
 	}
 	if anywhere(body[i:], answers) {
 		return slices.Concat(body[:i], guardBreaks(body[i:], lua), lua)
 	}
 	return slices.Concat(body[:i], lua, body[i:])
+}
+
+// leaving makes a rewrite that ends a script its last, since the Lua does not run for a request that goes to another location.
+func leaving(body directives) directives {
+	for i, d := range slices.Backward(body) {
+		switch {
+		case d.Name == "if":
+			d = withBody(d, leaving(d.Block))
+		case d.Name == "rewrite" && len(d.Args) == 2 && !redirects(d):
+			d = edge.Line(d.Pos, d.Name, d.Args[0], d.Args[1], "last")
+		case d.Name != "rewrite" && d.Name != "set" && d.Name != "return":
+			continue
+		}
+		return slices.Replace(slices.Clone(body), i, i+1, d)
+	}
+	return body
+}
+
+// withoutExceptions turns a limit_except into what comes of it. The other methods skip the script that names the
+// upstream, so the balancer refuses them before any list is read.
+func withoutExceptions(body directives) directives {
+	d := named(body, "limit_except")
+	if d == nil || len(d.Args) == 0 {
+		return body
+	}
+	methods := strings.ToUpper(strings.Join(d.Args, "|"))
+	if slices.Contains(strings.Split(methods, "|"), "GET") {
+		methods += "|HEAD"
+	}
+	refusal := edge.If(d.Pos, []string{"$request_method", "!~", "^(?:" + methods + ")$"}, edge.Line(d.Pos, "return", "503"))
+	return append(directives{refusal}, slices.DeleteFunc(body, func(other *syntax.Directive) bool { return other == d })...)
 }
 
 // guardBreaks runs the Lua before each directive that can break, for just the requests on which it does.

@@ -51,6 +51,8 @@ func (t *translator) adapt(owner *kube.Object, body directives, inServer bool) (
 		case d.Name == "include" && strings.HasSuffix(d.Word(0), "fastcgi_params"):
 			adapted = append(adapted, stock(d.Pos, "fastcgi_params")...)
 			continue
+		case strings.HasSuffix(d.Name, "_pass_header") && strings.EqualFold(d.Word(0), "Server") && !t.key("server-tokens").on():
+			continue // The controller removes it all the same.
 		case d.Name == "set" && steersLua(d.Word(0)) && (chosen == nil || d.Word(0) != balancerVariable):
 			d = unmodelled(d, "the controller's Lua reads "+d.Word(0)+", and what a snippet does through it is not modelled")
 		case passesToBalancer(d) && chosen == nil:

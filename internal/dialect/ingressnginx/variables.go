@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
+	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 )
 
 // mentions are the names of the variables that some texts use. The controller sets a score of variables in each
@@ -122,10 +123,10 @@ const (
 	escapedURI = "escaped_request_uri"
 	// nginx cannot escape a text, but it can take one apart in nine captures: five segments and two arguments.
 	escapedSegments = 5
-	unreserved      = `[\w.~-]*`
+	unreserved      = `[\w.~!$'()*,@|-]*`
 )
 
-// declareEscapedURI escapes the targets that have a usual shape. [translator.escapeGuard] marks the others.
+// declareEscapedURI has the model escape any target, and nginx those that have a usual shape.
 func (t *translator) declareEscapedURI() {
 	var entries []string
 	for segments := 1; segments <= escapedSegments; segments++ {
@@ -138,17 +139,7 @@ func (t *translator) declareEscapedURI() {
 			entries = append(entries, pattern+"$", text)
 		}
 	}
-	t.declare(escapedURI, mapBlock(t.Controller.Pos, "$request_uri", "$"+escapedURI, "", entries...))
-}
-
-// escapeGuard marks the requests whose escaped target a text needs, and which have no usual shape.
-func (t *translator) escapeGuard(v value) directives {
-	if !strings.Contains(v.text, escapedURI) {
-		return nil
-	}
-	if !t.declared[escapedURI] {
-		t.declareEscapedURI()
-	}
-	usual := strings.ReplaceAll(`^(?:/U){1,`+strconv.Itoa(escapedSegments)+`}(?:\?U(?:=U(?:&U=U)?)?)?$`, "U", unreserved)
-	return directives{edge.If(v.at, []string{"$request_uri", "!~", usual}, edge.Unknown(v.at, "the escaping of this request's target in a URL is not modelled"))}
+	table := mapBlock(t.Controller.Pos, "$request_uri", "$"+escapedURI, "", entries...)
+	table.Block = append(table.Block, remark(table.Pos, syntax.EscapeRemark, "escape", "nginx without set-misc escapes only the targets of a usual shape"))
+	t.declare(escapedURI, table)
 }

@@ -83,6 +83,13 @@ func set(at source.Pos, variable, text string) *syntax.Directive {
 	return edge.Line(at, "set", variable, text)
 }
 
+// remark gives a line that only the model reads.
+func remark(at source.Pos, kind syntax.Remark, name, text string) *syntax.Directive {
+	d := edge.Line(at, name, text)
+	d.Remark = kind
+	return d
+}
+
 func onOrOff(v value) string { return choose(v.on(), "on", "off") }
 
 // named gives the first of some directives that has a name, or nil.

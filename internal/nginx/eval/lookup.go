@@ -12,6 +12,10 @@ import (
 func (r *request) lookup(def *model.Variable) term.Value {
 	l := def.Lookup
 	subject, key := r.lookupKey(def)
+	if l.Escapes {
+		r.stepQuietly(def.At)
+		return escapeComponent.Call(subject)
+	}
 	for _, line := range l.Flags {
 		r.stepQuietly(line)
 	}

@@ -105,6 +105,9 @@ func (r *request) send(answer Answer, status term.Value) phase {
 
 func (r *request) serverToken() term.Value {
 	r.stepQuietlyOn(serverHeader, r.scope.Origin("server_tokens"))
+	if r.scope.Anonymous {
+		return term.Value{}
+	}
 	if r.scope.HideVersion {
 		return term.Text("nginx")
 	}

@@ -74,6 +74,8 @@ var (
 	// EscapePath escapes a path as nginx does for a backend.
 	EscapePath  = escaper("escape", "#%?\"<>\\^`{|}")
 	newEscaping = escaping{EscapePath, escaper("escape-arg", "#%&+;?\"<>\\^`{|}")}
+	// escapeComponent is set_escape_uri of the module set-misc.
+	escapeComponent = escaper("escape-component", `"#%&+/:;<=>?[\]^{}`)
 )
 
 func (r *request) escaping() escaping {

@@ -30,6 +30,8 @@ type Lookup struct {
 	Default            Template
 
 	Volatile, Hostnames bool
+	// Escapes says that the value is the escaped key, whatever the entries say.
+	Escapes bool
 	// Flags are the lines that have no value, such as those two.
 	Flags []*syntax.Directive
 	// Shares spells out the buckets of split_clients, and Heaviest is the value with the largest share.
@@ -101,6 +103,8 @@ func (b *builder) readMap(l *Lookup, lines []*syntax.Directive) error {
 	var regexes, each []term.Entry
 	for _, line := range lines {
 		switch pattern, isRegex := strings.CutPrefix(line.Name, "~"); {
+		case line.Remark == syntax.EscapeRemark:
+			l.Escapes = true
 		case len(line.Args) == 0:
 			l.Volatile = l.Volatile || line.Name == "volatile"
 			l.Hostnames = l.Hostnames || line.Name == "hostnames"

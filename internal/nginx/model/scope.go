@@ -76,7 +76,7 @@ type Inherited struct {
 	Headers                                          []Header
 	HeaderInheritance                                string
 	Expires                                          *Expires
-	HideVersion                                      bool
+	HideVersion, Anonymous                           bool
 	RelativeRedirect, NameInRedirect, NoRedirectPort bool
 }
 
@@ -222,6 +222,8 @@ func (b *builder) read(s *Scope, g *group) {
 		}
 	case first.Remark == syntax.SettingRemark:
 		s.Settings.remark(g.directives[len(g.directives)-1])
+	case first.Remark == syntax.AnonymousRemark:
+		s.Anonymous = true
 	case g.name == "include":
 		for _, d := range g.directives {
 			s.doubt(newDoubt(Missing, d, fmt.Sprintf("the included %s is not in the tree", argument(d, 0))))

@@ -164,7 +164,21 @@ func (s *Sandbox) Probe(ctx context.Context, req traffic.Request) (traffic.Outco
 	if err != nil && !errors.Is(err, ErrNotObservable) {
 		err = errors.Join(err, s.stop())
 	}
+	if s.printer.Anonymous() {
+		dropBanner(outcome.ResponseHeaders)
+	}
 	return outcome, err
+}
+
+// dropBanner removes nginx's own Server header, which comes before any that add_header gives.
+func dropBanner(headers map[string]string) {
+	switch own, added, _ := strings.Cut(headers["Server"], ", "); {
+	case !strings.HasPrefix(own, "nginx"):
+	case added == "":
+		delete(headers, "Server")
+	default:
+		headers["Server"] = added
+	}
 }
 
 // Mode says which walls nginx runs behind.

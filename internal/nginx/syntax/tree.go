@@ -40,6 +40,11 @@ const (
 	SettingRemark
 	// IntricateRemark makes classes of requests unknown in its block, but no single request. Its argument is the reason.
 	IntricateRemark
+	// AnonymousRemark, in the http block, takes nginx's own Server header off every answer.
+	AnonymousRemark
+	// EscapeRemark, in a map, says that its value is its key after set_escape_uri. The entries do that for
+	// only some keys, and are for nginx. Its argument says so.
+	EscapeRemark
 )
 
 // A Config is one whole nginx configuration.

@@ -48,6 +48,11 @@ func New(cfg *syntax.Config, version catalog.Version) *Printer {
 // Listeners gives the addresses on which production listens.
 func (p *Printer) Listeners() []stage.Listener { return p.listeners.all }
 
+// Anonymous reports whether production removes nginx's own Server header, which no printed config can.
+func (p *Printer) Anonymous() bool {
+	return slices.ContainsFunc(p.http, func(d *syntax.Directive) bool { return d.Remark == syntax.AnonymousRemark })
+}
+
 // A Printout is one printing of a config.
 type Printout struct {
 	stage.Plan
@@ -229,6 +234,8 @@ func (out *Printout) table(d *syntax.Directive) *syntax.Directive {
 	var lines []*syntax.Directive
 	for _, line := range d.Block {
 		switch {
+		case line.Remark == syntax.EscapeRemark:
+			out.Omitted = append(out.Omitted, finding.Unknown{Reason: line.Word(0), Pos: line.Pos})
 		case line.Name == "include" || line.HasBlock:
 			out.omit(line, "is not in the tree")
 		case out.admitWords(line):
