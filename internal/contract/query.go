@@ -55,7 +55,9 @@ func Queries(contracts []*Contract, subjects []*Subject) (results []*Result, que
 }
 
 // Home gives the cluster of the query's proxy, and the chosen targets that have routes there.
-func (q *Query) Home() (*target.Cluster, []*target.Target) { return q.Subject.cluster, q.Subject.tenants }
+func (q *Query) Home() (*target.Cluster, []*target.Target) {
+	return q.Subject.cluster, q.Subject.tenants
+}
 
 // Answer judges the case by what the controller did. What no request shows is the model's, as against nginx.
 func (q *Query) Answer(actual traffic.Outcome) {

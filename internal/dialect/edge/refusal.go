@@ -27,7 +27,7 @@ func (d *Draft) blameRefusals() {
 	for _, f := range d.proxy.Findings {
 		if f.Severity == finding.Error {
 			f = d.atSnippet(f)
-			d.Report(BrokenConfig, owners[f.Pos.WholeLine()], f.Pos,
+			d.Report(BrokenConfig, owners[f.WholeLine()], f.Pos,
 				"%s; nginx refuses the whole config of %s, so no change to any of its routes takes effect", f.Message, d.proxy.Name).Fix = f.Fix
 		}
 	}
@@ -39,7 +39,7 @@ func (d *Draft) atSnippet(f finding.Finding) finding.Finding {
 	if !isDuplicate {
 		return f
 	}
-	later, inSnippet := f.Pos, d.authors[f.Pos.WholeLine()] != nil
+	later, inSnippet := f.Pos, d.authors[f.WholeLine()] != nil
 	for line := range d.authors {
 		if line.String() != first {
 			continue

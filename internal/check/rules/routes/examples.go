@@ -9,14 +9,14 @@ func edit(example string, pairs ...string) string {
 
 // annotated gives an Ingress with some annotations, whose keys get the prefix of ingress-nginx if they have none.
 func annotated(ingress string, annotations ...string) string {
-	text := "  annotations:\n"
+	lines := []string{"  annotations:"}
 	for _, line := range annotations {
 		if key, _, _ := strings.Cut(line, ":"); !strings.Contains(key, "/") {
 			line = "nginx.ingress.kubernetes.io/" + line
 		}
-		text += "    " + line + "\n"
+		lines = append(lines, line)
 	}
-	return strings.Replace(ingress, "spec:\n", text+"spec:\n", 1)
+	return strings.Replace(ingress, "spec:\n", strings.Join(lines, "\n    ")+"\nspec:\n", 1)
 }
 
 // another gives a second Ingress like shopIngress.

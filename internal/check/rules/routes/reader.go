@@ -41,7 +41,7 @@ func readerOf(pass *rule.Pass, o *kube.Object) (r reader) {
 		}
 		words := strings.FieldsFunc(controller, func(r rune) bool { return r < 'a' || r > 'z' })
 		isDeaf := !strings.Contains(controller, "nginx") && slices.ContainsFunc(words, func(w string) bool { return slices.Contains(deafControllers, w) })
-		if isDeaf && !(slices.Contains(words, "traefik") && bool(kube.Derived(objects, hasNginxProvider))) {
+		if isDeaf && (!slices.Contains(words, "traefik") || !bool(kube.Derived(objects, hasNginxProvider))) {
 			r = reader{name: controller, certain: class != nil}
 		}
 	}
