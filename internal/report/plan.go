@@ -155,8 +155,8 @@ func isDetail(c plan.Change, field string) bool {
 	if c.Before.Status != c.After.Status || (c.Before.Backend == "") != (c.After.Backend == "") {
 		return false
 	}
-	if field == "settings.upstream" && c.Predicted {
-		return c.Before.Backend == c.After.Backend
+	if c.Predicted && c.Before.Backend != c.After.Backend { // So do those of another route.
+		return false
 	}
 	if field == "file" {
 		return headline(c.Before) == headline(c.After)

@@ -128,7 +128,7 @@ func flatten(o traffic.Outcome) map[eval.Field]string {
 // key identifies the change that a witness belongs to.
 func (c *Change) key() string {
 	if c.topic != nil {
-		return c.topic.key
+		return c.topic.key + c.Odd // An odd witness must not lend its hosts to a plain change.
 	}
 	key := fmt.Append(nil, c.kind, c.isSideEffect())
 	for _, cause := range c.Causes {

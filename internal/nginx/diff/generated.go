@@ -38,7 +38,7 @@ func (r *Result) weighGenerated(c *Change, runs [2]*eval.Result) {
 		unserved = unserved && nameless
 		if locations := runs[side].Effect.Locations; len(locations) == 0 {
 			continue
-		} else if strs.HasAnyPrefix(locations[0].Path, r.opts.Private...) {
+		} else if strs.HasAnyPrefix(strings.TrimPrefix(locations[0].Path, "^"), r.opts.Private...) {
 			odd = "only for paths that the controller keeps for itself"
 		} else if nameless && len(locations[0].Path) > 1 { // It is a page such as a health check.
 			odd = oddHost
