@@ -114,6 +114,7 @@ func TestOutcomes(t *testing.T) {
 			own("SnippetsFilter", "a", `snippets: [{context: http.server, value: "location /a { proxy_pass http://shop_other_80; }"}]`)).with("snippets"), "/a", `backend: "shop/other:80"`},
 		{"a mirror of a small share shows", of(httpRoute("web", toWeb+", filters: [{type: RequestMirror, requestMirror: {backendRef: {name: other, port: 80}, percent: 20}}]")),
 			"/a", `settings: {mirrors: "20% to shop/other:80", "mirror 1: upstreamURI": /a}`},
+		{"a rewrite does not get past a missing backend", of(httpRoute("web", "backendRefs: [{name: gone, port: 80}], filters: [{type: URLRewrite, urlRewrite: {path: {type: ReplaceFullPath, replaceFullPath: /x}}}]")), "/", `status: 500`},
 		{"a regex beats a prefix", regexes, "/a/b", `backend: "shop/other:80"`},
 		{"before 2.5 a prefix beats a regex", regexes.at("2.4.2"), "/a/b", `backend: "shop/web:80"`},
 		{"before 2.5 a regex is not anchored", regexes.at("2.4.2"), "/x/a/b", `backend: "shop/other:80"`},

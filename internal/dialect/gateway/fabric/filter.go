@@ -47,12 +47,11 @@ func (t *translator) handle(s *server, p *path, m *match, in site) (b block) {
 	if redirect != nil {
 		return append(b, t.redirect(redirect, s, m, in)...)
 	}
-	b = slices.Concat(b, t.rewrite(edit, m, in), copies(r))
 	guarded := s.snippets || r.snippets != nil || r.auth != nil || r.mirrors != nil
 	if r.pass.to == invalidBackend && !in.slashed && !guarded && !r.Route.GRPC && r.pass.tls == nil {
 		return slices.Concat(b, responseHeaders(r), r.pass.remarks, block{edge.Line(r.pass.at, "return", "500")})
 	}
-	return append(b, t.proxy(r, in.internal() && edit == nil)...)
+	return slices.Concat(b, t.rewrite(edit, m, in), copies(r), t.proxy(r, in.internal() && edit == nil))
 }
 
 // readsQuery reports whether a directive of a snippet may show the query.
