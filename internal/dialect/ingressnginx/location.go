@@ -79,7 +79,11 @@ func (t *translator) locationBody(w *site, l *location) directives {
 	d.snippet = slices.Concat(t.snippetOf(l.in, "configuration-snippet"), t.snippets["location-snippet"])
 	gate := slices.Concat(t.addresses(d), t.authentication(d), t.rateLimits(l.in), t.mirror(d))
 	pass, balance := t.pass(d, len(gate) > 0)
-	script := slices.Concat(t.cors(l.in), d.snippet, t.customHeaders(l.in), t.redirect(d), t.errorPages(d), t.rewrite(d))
+	cors := t.cors(l.in)
+	if named(pass, "try_files") != nil && len(d.snippet) == 0 {
+		cors = t.flatCORS(l.in)
+	}
+	script := slices.Concat(cors, d.snippet, t.customHeaders(l.in), t.redirect(d), t.errorPages(d), t.rewrite(d))
 	body := t.lowerBody(slices.Concat(t.identity(d), gate, t.proxying(d), script, pass), t.withAffinity(d, outer))
 	return append(marks, afterScript(withoutExceptions(body), slices.Concat(t.settled(d), t.toHTTPS(l, w.served), balance))...)
 }
@@ -105,12 +109,16 @@ func (t *translator) pass(d *draft, gated bool) (content, balance directives) {
 	u := d.target
 	switch {
 	case u == t.fallback && !u.ready && (gated || len(d.snippet) > 0 || !d.w.inherits || t.key("block-cidrs").set() || t.snippets["http-snippet"] != nil):
-		// The controller's own backend answers only after the access phase, and no folder is a file.
-		return choose(named(d.snippet, "try_files") != nil, nil, directives{edge.Line(d.at, "root", "/"), edge.Line(d.at, "try_files", "/.", "=404")}), nil
+		// The controller's own backend answers only after the access phase.
+		return choose(named(d.snippet, "try_files") != nil, nil, directives{edge.Line(d.at, "root", "/nonexistent"), edge.Line(d.at, "try_files", "/.", "=404")}), nil
 	case u == t.fallback && !u.ready:
 		return nil, directives{edge.Line(d.at, "return", "404")}
 	case !u.ready:
-		return nil, directives{edge.Line(cmp.Or(d.claimNode().Get("backend").At(), d.at), "return", "503")}
+		if d.claim != nil && d.path != "/" && strings.HasSuffix(d.claim.text, "/") {
+			// No request gets this far, but only a location that passes makes nginx add a missing slash.
+			content = directives{edge.Line(d.at, "proxy_pass", "http://127.0.0.1:1")}
+		}
+		return content, directives{edge.Line(cmp.Or(d.claimNode().Get("backend").At(), d.at), "return", "503")}
 	}
 	to, at := t.Upstream(u.backend), cmp.Or(choose(u == d.upstream, d.claimNode().Get("backend", "service", "name").At(), source.Pos{}), u.backend.Pos)
 	content = t.balancing(u)
