@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
@@ -33,6 +34,8 @@ type observation struct {
 	// real says that nginx gave the outcome, but for the fields named in modelled.
 	real     bool
 	modelled []string
+	// lacksCookie says that the route has sticky sessions, whose cookie its dialect does not predict.
+	lacksCookie bool
 	// unspecified, if not nil, tells the fields that are up to a Gateway's implementation.
 	unspecified func(field string) bool
 	// next is the model's observation of the nginx behind a controller, or nil.
@@ -41,6 +44,8 @@ type observation struct {
 
 func observe(s *Subject, trip *Trip) observation {
 	o := observation{Outcome: trip.Outcome, version: s.Version, doubts: trip.Unknown, unspecified: trip.unspecified}
+	o.lacksCookie = s.Proxy != nil && s.Proxy.Controller.Product != edge.IngressNginx &&
+		cmp.Or(o.Settings["session_affinity"], o.Settings["session_persistence"], o.Settings["sessionPersistence"]) != ""
 	if hop := trip.Next; hop != nil {
 		o.next = &observation{Outcome: hop.Outcome, version: hop.Subject.Version, doubts: hop.Unknown}
 	}
@@ -85,6 +90,8 @@ func (o observation) undecided(field string) string {
 		return field + " follows from the clock, the body or the connection, which are not compared"
 	case field == "responseHeaders.Vary" && !o.real && o.Settings["gzip_vary"] == "on":
 		return field + " depends on whether gzip takes the body; --against nginx can check it"
+	case field == "responseHeaders.Set-Cookie" && o.lacksCookie:
+		return field + " may hold the cookie of a sticky session, which only a real controller shows"
 	case name == "settings" && key != "" && absent && !model.IsSetting(key):
 		return key + " is not a directive that outcomes report under settings"
 	}

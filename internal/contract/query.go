@@ -63,6 +63,7 @@ func (q *Query) Home() (*target.Cluster, []*target.Target) {
 func (q *Query) Answer(actual traffic.Outcome) {
 	seen := observe(q.Subject, q.Trip)
 	seen.confirm(actual)
+	seen.lacksCookie = false
 	trial{q.Case, q.result}.conclude(seen, q.Trip)
 	if q.result.Predicted = false; len(q.Trip.Unknown) > 0 {
 		return

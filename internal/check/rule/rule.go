@@ -71,6 +71,8 @@ type Pass struct {
 	rule    *Rule
 	object  string
 	reports []*Report
+	// snippets is set while Tree and Nginx run on a proxy.
+	snippets *Snippets
 }
 
 // Run runs a rule on a target.
@@ -116,6 +118,7 @@ func (r *Rule) runOnProxy(w World, proxy *edge.Proxy) []finding.Finding {
 	if snippets.Instance == nil || !slices.Contains(r.Snippets, proxy.Controller.Product) {
 		return nil
 	}
+	p.snippets = snippets
 	p.inspect(snippets.Instance)
 	var all []finding.Finding
 	for _, f := range p.findings() {

@@ -36,6 +36,15 @@ func (s *Snippets) Author(at source.Pos) (string, bool) {
 	return id, ok
 }
 
+// IsGenerated reports whether a controller writes a directive, so that no user can take it out.
+func (p *Pass) IsGenerated(d *syntax.Directive) bool {
+	if p.snippets == nil {
+		return false
+	}
+	_, isOwn := p.snippets.Author(d.Pos)
+	return !isOwn
+}
+
 // snippetsByProxy holds a function for each proxy that has been asked about.
 type snippetsByProxy struct{ sync.Map }
 

@@ -26,16 +26,19 @@ func (r *request) sendRequest(pass *model.Pass, to destination) {
 	r.step(pass.URL.At, "pass to %s as %s", sent[BackendName.Field()], uri)
 
 	conf := r.scope.Backends[pass.Protocol]
-	own := r.defaultHeaders(pass.Protocol)
+	own, keepsOneHost := r.defaultHeaders(pass.Protocol), r.model.Version.AtLeast(catalog.V(1, 31, 4))
 	for _, h := range conf.Send {
 		own[h.Name] = term.Value{}
 	}
 	for _, h := range conf.Send {
 		v := asRead(h.Name, r.expand(h.Value))
+		if h.Name == "Host" && keepsOneHost {
+			own[h.Name] = term.Value{}
+		}
 		own[h.Name] = term.Join(own[h.Name], ", ", v)
 		r.stepOn(Field{UpstreamHeader, h.Name}, h.Value.At, "send the header %s: %s", h.Name, v)
 	}
-	if r.model.Version.AtLeast(catalog.V(1, 31, 4)) && (pass.Protocol == model.GRPC || !r.speaksHTTP10()) {
+	if keepsOneHost && (pass.Protocol == model.GRPC || !r.speaksHTTP10()) {
 		own["Host"] = term.IfSet(own["Host"], own["Host"], r.upstream.host)
 	}
 	for _, written := range slices.Sorted(maps.Keys(own)) {

@@ -142,7 +142,7 @@ func checkBesideReturn(pass *rule.Pass, p *probe.Prober, pl *probe.Place) {
 	if idle == nil && pl.TryFiles != nil && pl.Location != nil {
 		idle = pl.TryFiles.At
 	}
-	if ret == nil || idle == nil {
+	if ret == nil || idle == nil || pass.IsGenerated(idle) {
 		return
 	}
 	for statement := range pl.Statements() {
