@@ -62,6 +62,6 @@ func filtered(directives []*syntax.Directive, fields map[string]bool) {
 func isTuning(setting string) bool {
 	name := strings.TrimPrefix(setting, "default server: ")
 	_, isDirective := catalog.Lookup(name, catalog.HTTP|catalog.Server|catalog.Location)
-	return name == "listen" || name == Implementation || isDirective && !strs.HasAnyPrefix(name,
+	return name == "listen" || name == Implementation || strs.HasAnyPrefix(name, "load_balancing", "upstream_keepalive") || isDirective && !strs.HasAnyPrefix(name,
 		"upstream", "split_clients", "limit_", "auth_", "mirror", "proxy_cache", "ssl_certificate", "ssl_client_certificate", "ssl_verify_client")
 }
