@@ -29,7 +29,9 @@ type Finding struct {
 	Target string `json:"target,omitempty"`
 	// Object is the Kubernetes object that has the fault, as Kind/namespace/name.
 	Object string `json:"object,omitempty"`
-	Fix    string `json:"fix,omitempty"`
+	// Rival is the other object, where the fault is that two are in one cluster.
+	Rival string `json:"rival,omitempty"`
+	Fix   string `json:"fix,omitempty"`
 	// Witness is a request that shows the fault, and Shows what becomes of it, as in "reads /srv/x".
 	Witness *traffic.Request `json:"witness,omitempty"`
 	Shows   string           `json:"shows,omitempty"`

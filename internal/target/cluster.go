@@ -1,10 +1,8 @@
 package target
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
@@ -26,9 +24,7 @@ type Cluster struct {
 
 	indexing sync.Once
 	owners   map[string]*Target
-	// byKey has the owners of routes by "namespace/name", as some messages name them.
-	byKey   map[string]*Target
-	proxies map[*kube.Object][]*edge.Proxy
+	proxies  map[*kube.Object][]*edge.Proxy
 	// searches holds a function for each key that [Cluster.Charged] has been asked for.
 	searches sync.Map
 }
@@ -46,7 +42,7 @@ func (c *Cluster) ProxiesOf(o *kube.Object) []*edge.Proxy {
 }
 
 func (c *Cluster) index() {
-	c.owners, c.byKey, c.proxies = map[string]*Target{}, map[string]*Target{}, map[*kube.Object][]*edge.Proxy{}
+	c.owners, c.proxies = map[string]*Target{}, map[*kube.Object][]*edge.Proxy{}
 	for _, t := range c.Targets {
 		for _, o := range t.Objects.All() {
 			c.owners[o.ID()] = t
@@ -55,9 +51,6 @@ func (c *Cluster) index() {
 	for _, p := range c.Edge().Proxies {
 		for o := range p.Modelled {
 			c.proxies[o] = append(c.proxies[o], p)
-		}
-		for _, r := range p.Routes {
-			c.byKey[edge.Key(r.Object)] = c.owners[r.Object.ID()]
 		}
 	}
 }
@@ -95,24 +88,16 @@ func (c *Cluster) charged(t *Target, key any, p *edge.Proxy, search func() []fin
 	return once.(func() shares)()[t]
 }
 
-// clashes are the rules whose findings come from two objects being in one cluster, and name the other one.
-var clashes = []edge.Rule{edge.Conflict, edge.Shadowed, edge.MisreadPath}
-
 // hedged makes a warning of a clash with another target that is only taken to be in the same cluster.
 func (c *Cluster) hedged(f finding.Finding, owner *Target) finding.Finding {
-	if c.Declared || owner == nil || !slices.ContainsFunc(clashes, func(r edge.Rule) bool { return r.ID == f.Rule }) {
+	rival := c.owners[f.Rival]
+	if c.Declared || owner == nil || rival == nil || rival == owner {
 		return f
 	}
-	for word := range strings.FieldsSeq(f.Message) {
-		word = strings.Trim(strings.TrimSuffix(word, "'s"), `"(),:;.`)
-		if rival := cmp.Or(c.owners[word], c.byKey[word]); rival != nil && rival != owner {
-			if f.Severity == finding.Error {
-				f.Severity = finding.Warning
-			}
-			f.Message += fmt.Sprintf("; the targets %q and %q were taken to share a cluster, which ngxproof.yaml can confirm or deny", owner.Name, rival.Name)
-			break
-		}
+	if f.Severity == finding.Error {
+		f.Severity = finding.Warning
 	}
+	f.Message += fmt.Sprintf("; the targets %q and %q were taken to share a cluster, which ngxproof.yaml can confirm or deny", owner.Name, rival.Name)
 	return f
 }
 

@@ -172,6 +172,12 @@ func (r *Report) In(o *kube.Object) *Report {
 	return r
 }
 
+// Against names the object that it clashes with.
+func (r *Report) Against(rival *kube.Object) *Report {
+	r.finding.Rival = rival.ID()
+	return r
+}
+
 // As gives the finding a lower severity than the rule's, where the harm is not certain.
 func (r *Report) As(severity finding.Severity) *Report {
 	r.finding.Severity = severity

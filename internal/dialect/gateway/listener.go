@@ -120,7 +120,7 @@ func (r *resolver) settleListeners(g *Gateway) {
 			}
 			if !reported {
 				r.report(edge.Conflict, l.Owner, l.Node.Nearest(field), "the listener %q (%s) cannot share port %d with %q (%s) of the %s %s, %s",
-					l.Name, l.summary(), l.Port, earlier.Name, earlier.summary(), earlier.Owner.Kind(), edge.Key(earlier.Owner), effect)
+					l.Name, l.summary(), l.Port, earlier.Name, earlier.summary(), earlier.Owner.Kind(), edge.Key(earlier.Owner), effect).Rival = earlier.Owner.ID()
 			}
 			reported = true
 		}

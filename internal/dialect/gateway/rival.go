@@ -47,6 +47,7 @@ func (r *resolver) reportRival(l *Listener, host string, winner, loser *Match) {
 	}
 	f := r.report(edge.Conflict, b, loser.Pos, "the %s %s and the %s %s (%s) both match %s on %s: %s",
 		b.Kind(), edge.Key(b), a.Kind(), edge.Key(a), winner.Pos, loser, cmp.Or(host, "any host"), who)
+	f.Rival = a.ID()
 	// No harm is done if the two do the same, and none is proved if the listener is only assumed.
 	if SameAction(winner.Rule, loser.Rule) || l.Owner == nil && (host == "" || edge.Digest(a.Get("spec", "parentRefs")) != edge.Digest(b.Get("spec", "parentRefs"))) {
 		f.Severity = finding.Warning

@@ -46,7 +46,7 @@ func (t *translator) reportConflict(host string, loser, winner occupant, outcome
 	}
 	f := t.Report(edge.Conflict, loser.in.Object, loser.path.node.Nearest("path"), "%s is also claimed by Ingress %s, %s; %s",
 		where, winner.in.key, verdict, cmp.Or(outcome, "Service "+quote(loser.path.service.Get("name").String())+" gets none of its requests from this rule"))
-	f.Fix = "change the host or the path, or remove one of the two"
+	f.Rival, f.Fix = winner.in.ID(), "change the host or the path, or remove one of the two"
 	if outcome == "" && sameClaim(loser, winner) {
 		f.Severity = finding.Warning
 	}

@@ -25,7 +25,7 @@ func (t *translator) maySend(in *ingress, p *path, u *upstream) bool {
 	f := t.Report(edge.Conflict, in.Object, p.service.Nearest("name"),
 		"Service %q is the backend of both the canary Ingress %s and Ingress %s, and serves only the older one, %s",
 		p.service.Get("name").String(), canary.key, plain.key, choose(dated, u.creator.key, "whichever that is"))
-	f.Fix = "give the canary a Service of its own"
+	f.Rival, f.Fix = u.creator.ID(), "give the canary a Service of its own"
 	return !u.creator.canary() || !dated
 }
 
@@ -62,7 +62,7 @@ func (t *translator) attach(in *ingress, p *path, host string, candidates []*loc
 		primary.canary = cmp.Or(primary.canary, alternative)
 		if first := primary.canary.creator; primary.canary != alternative {
 			t.Report(edge.Conflict, in.Object, p.node.Nearest("path"),
-				"Service %q, which serves %q of %q, already has the canary Ingress %s; only the oldest canary of a Service gets requests", primary.backend.Name, p.text, host, first.key)
+				"Service %q, which serves %q of %q, already has the canary Ingress %s; only the oldest canary of a Service gets requests", primary.backend.Name, p.text, host, first.key).Rival = first.ID()
 			if !t.Site.Dated(in.Object, first.Object) {
 				primary.doubts = append(primary.doubts, ageMark(p.node.Nearest("path"), in, first, "is the canary"))
 			}

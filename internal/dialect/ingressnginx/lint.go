@@ -69,6 +69,7 @@ func (t *translator) lintSpread(s *server) {
 	f := t.Report(edge.MisreadPath, s.regexOwner.Object, s.regex.at,
 		"%s makes every path of the host %q a regex, so %q of Ingress %s ignores case and also takes %q",
 		strings.TrimPrefix(s.regex.node.Key, t.prefix), s.host, victim.claim.text, victim.in.key, victim.claim.text+"x")
+	f.Rival = victim.in.ID()
 	f.Severity, f.Fix = finding.Warning, "give the regexes a host of their own, or write the other paths as regexes that end where they should"
 }
 

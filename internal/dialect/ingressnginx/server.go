@@ -57,7 +57,7 @@ func (t *translator) aliasesOf(s *server, taken map[string]bool) (aliases []stri
 		switch other := t.servers[name]; {
 		case other != nil && len(other.members) > 0 && !slices.Contains(other.members, first) && slices.Contains(own, name):
 			f := t.Report(edge.Conflict, first.Object, cause.at, "the alias %q is a host of Ingress %s, which wins, so it does not lead to %q", name, other.members[0].key, s.host)
-			f.Severity = finding.Warning
+			f.Severity, f.Rival = finding.Warning, other.members[0].ID()
 		case other != nil || taken[name]:
 		case rival != nil && slices.Contains(own, name) != slices.Contains(others, name):
 			t.hostDoubts[name] = directives{ageMark(cause.at, first, rival, "gives the host its aliases")}

@@ -171,7 +171,7 @@ func (v *virtualServer) withoutClashes(taken []*delegation) []*delegation {
 			}
 			clashes = true
 			v.Report(edge.Conflict, d.to.Object, n.Nearest("path"), "the path %q of the host %q is also in %s, so all of %s is ignored",
-				n.Get("path").Value, v.name, admit.Title(winner.to.Object), admit.Title(d.to.Object))
+				n.Get("path").Value, v.name, admit.Title(winner.to.Object), admit.Title(d.to.Object)).Rival = winner.to.ID()
 			if winner.by == d.by {
 				v.body.join(edge.Unknown(n.Nearest("path"), "a selector finds two VirtualServerRoutes with one path, and the controller drops either", v.content(v.host)...))
 			}

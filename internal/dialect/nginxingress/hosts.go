@@ -2,6 +2,7 @@ package nginxingress
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -165,11 +166,11 @@ func (t *translator) lose(loser, winner *resource, at source.Pos, what string) (
 	if loser.Kind() == "Ingress" && winner.Kind() == "Ingress" && loser.role() == "" {
 		fix = "this controller does not merge Ingresses: put the paths in one, or make them minions of one master"
 	}
-	if t.Site.CompareAge(winner.Object, loser.Object) != 0 {
-		t.Report(edge.Conflict, loser.Object, at, "%s belongs to %s, which is older, so %s gets none of its requests", what, b, a).Fix = fix
+	f := t.Report(edge.Conflict, loser.Object, at, "%s belongs to %s, which is older, so %s gets none of its requests", what, b, a)
+	if f.Rival, f.Fix = winner.ID(), fix; t.Site.CompareAge(winner.Object, loser.Object) != 0 {
 		return false
 	}
-	t.Report(edge.Conflict, loser.Object, at, "%s is claimed by both %s and %s: whichever is created first wins, and the other gets none of its requests", what, b, a).Fix = fix
+	f.Message = fmt.Sprintf("%s is claimed by both %s and %s: whichever is created first wins, and the other gets none of its requests", what, b, a)
 	return edge.Namespace(loser.Object) != edge.Namespace(winner.Object) || edge.Digest(loser.content()...) != edge.Digest(winner.content()...)
 }
 

@@ -124,7 +124,7 @@ func (s *skeleton) report(pass *rule.Pass, p *probe.Prober, r *edge.Route, pl *p
 		return false
 	}
 	report := pass.Report(r.Pos, "no request reaches %s %q of %s on %s: the path %q of %s at %s is a regex that takes them all first",
-		what, r.Path, r.Object.ID(), cmp.Or(r.Host, "any host"), winner.Path, winner.Object.ID(), winner.Pos).In(r.Object).
+		what, r.Path, r.Object.ID(), cmp.Or(r.Host, "any host"), winner.Path, winner.Object.ID(), winner.Pos).In(r.Object).Against(winner.Object).
 		Fix("narrow %q, or %s", winner.Path, precedence[s.proxy.Controller.Product])
 	server := s.real[pl.Server.Block]
 	if origin := originOf(server, r.Host); origin != "" {

@@ -208,7 +208,7 @@ func (t *translator) reportLoser(winner, loser *policy, at source.Pos, what stri
 		effect = product + " ignores all of the former, which comes later by name"
 	}
 	reported := t.refuse(edge.Conflict, loser.Object, faultAt(at, "%s and %s (%s) both set %s", name(loser.Object), name(winner.Object), winner.Pos, what), effect)
-	if slices.Equal(settingsOf(winner), settingsOf(loser)) {
+	if reported.Rival = winner.ID(); slices.Equal(settingsOf(winner), settingsOf(loser)) {
 		reported.Severity = finding.Warning
 		return nil
 	}
@@ -256,7 +256,7 @@ func (t *translator) refuseOverlaps() {
 				p.refused = true
 				f := faultAt(p.refs[0].Nearest("name"), "%s shares the path %q on %s with %s, which the policy does not target",
 					name(r.Object), at.path, cmp.Or(at.hosts, "any host"), name(users[at][i].Object))
-				t.refuse(edge.Conflict, p.Object, f.fixedBy("merge the two routes, or target both"), product+" ignores "+name(p.Object))
+				t.refuse(edge.Conflict, p.Object, f.fixedBy("merge the two routes, or target both"), product+" ignores "+name(p.Object)).Rival = users[at][i].Object.ID()
 			}
 		}
 	}
