@@ -104,21 +104,22 @@ func (b *blame) causes(before, after *eval.Result, fields []string) []Cause {
 
 // ownSteps gives the steps that bear on the fields and that the other run does not take.
 func ownSteps(run, other *eval.Result, fields []string) []eval.Step {
-	shared := map[string]bool{}
-	for _, s := range other.Trace {
-		if s.Directive != nil {
-			shared[textOf(s.Directive)+s.What] = true
+	var own []eval.Step
+	differing := map[eval.Field]bool{{}: true}
+	for _, field := range fields {
+		differing[eval.ParseField(field)] = true
+	}
+	for _, s := range run.Trace {
+		d := s.Directive
+		isSame := func(o eval.Step) bool {
+			return o.Directive != nil && o.Directive.Name == d.Name && o.What == s.What && slices.Equal(o.Directive.Args, d.Args) && o.Directive.Code == d.Code
+		}
+		// Another server's listen may read the same.
+		if d != nil && differing[s.Field] && (d.Name == "listen" && s.What == "" || !slices.ContainsFunc(other.Trace, isSame)) {
+			own = append(own, s)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(run.Trace), func(s eval.Step) bool {
-		switch {
-		case s.Directive == nil || s.Field != (eval.Field{}) && !slices.Contains(fields, s.Field.String()):
-			return true
-		case s.Directive.Name == "listen" && s.What == "":
-			return false // Another server's line may read the same.
-		}
-		return shared[textOf(s.Directive)+s.What]
-	})
+	return own
 }
 
 // editedSteps gives the edited line at which a run turns off, or else those that set the fields.

@@ -140,7 +140,7 @@ func (c *Change) key() string {
 // isSideEffect reports whether a change needs no entry of its own beside a plainer one with its cause.
 // What a client meets in the handshake always does: no answer over HTTP stands for it.
 func (c *Change) isSideEffect() bool {
-	handshake := slices.ContainsFunc(c.Fields, func(field string) bool { return strings.HasPrefix(field, "settings.ssl_") })
+	handshake := slices.ContainsFunc(c.Fields, isOfHandshake)
 	return c.Odd != "" || c.kind == otherSettings && !handshake || c.kind != newlyReachable && (c.Witness.BodySize > 0 || c.Witness.Method != "")
 }
 
@@ -160,8 +160,8 @@ func (r *Result) record(found *Change) *Change {
 		return found
 	}
 	if change.topic != nil {
-		change.topic.absorb(found.topic)
-		found.topic.routes = change.topic.routes
+		change.topic.addRoutes(found.topic.routes...)
+		found.topic.routes, found.topic.listed = change.topic.routes, change.topic.listed
 	}
 	if found.rarity < change.rarity {
 		found.where = change.where
@@ -194,6 +194,7 @@ func (r *Result) foldSideEffects() {
 
 // describe words which requests the change is about.
 func (c *Change) describe() {
+	c.Summary = cmp.Or(c.Summary, onlyIn(c.Fields))
 	req := c.Witness
 	if len(c.where) == 0 {
 		wire, _ := req.Wire()

@@ -30,8 +30,10 @@ const (
 	stepsPerLocation = 30_000
 	// stepsForRewrites is the least that a server which is known to differ may spend on rewritten requests.
 	stepsForRewrites = 600_000
-	// maxSteps bounds a whole comparison to a minute or two.
-	maxSteps = 60_000_000
+	// baseSteps bounds a whole comparison to a minute or two, and each pair of servers adds stepsPerPair to that:
+	// several times what an ordinary one takes, so that their number alone leaves nothing unknown.
+	baseSteps    = 60_000_000
+	stepsPerPair = 200_000
 )
 
 // A Result is the difference between two configs. It is not safe for concurrent use.
@@ -96,17 +98,18 @@ type comparison struct {
 	unproved []*suspect
 	// explained holds the courses for which a difference in a field has a witness and, between unrelated
 	// configs, the headers and settings that have one on any course.
-	explained map[string]*Change
-	doubts    []*doubted
-	touched   map[string]bool
+	explained  map[string]*Change
+	precedents map[string]precedents
+	doubts     []*doubted
+	touched    map[string]bool
 }
 
 // Compare finds all the requests that two configs treat differently. It fails only if ctx is done.
 func Compare(ctx context.Context, before, after *model.Config, opts Options) (*Result, error) {
 	c := &comparison{
 		Result: &Result{before: before, after: after, opts: opts, blame: newBlame(before, after), byKey: map[string]*Change{}},
-		solver: explore.NewSolver(ctx), base: baseScenario(before, after), upstreamNames: map[string]string{}, stepsLeft: maxSteps,
-		suspects: map[string]*suspect{}, explained: map[string]*Change{}, touched: map[string]bool{},
+		solver: explore.NewSolver(ctx), base: baseScenario(before, after), upstreamNames: map[string]string{}, stepsLeft: baseSteps,
+		suspects: map[string]*suspect{}, explained: map[string]*Change{}, precedents: map[string]precedents{}, touched: map[string]bool{},
 	}
 	for _, u := range slices.Backward(before.Upstreams.All) {
 		c.upstreamNames[before.Upstreams.Members(u.Name)] = u.Name

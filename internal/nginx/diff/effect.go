@@ -3,12 +3,14 @@ package diff
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/explore"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
+	"github.com/ngxproof/ngxproof/internal/source"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -62,13 +64,14 @@ func (c *comparison) compareFields(p *pair, class *explore.Class, before, after 
 		shown = c.showPlainest(p, class)
 		changed, proved = shown != nil, shown == nil
 	}
+	alike := sync.OnceValue(func() precedents { return c.precedentsFor(p, unequal, [2]*eval.Effect{before, after}) })
 	for _, f := range unequal {
-		if slices.Contains(shown, f.String()) {
+		if f.Group > eval.BackendName && slices.Contains(shown, f.String()) {
 			continue
 		}
 		b, a := valueOf(before, f), valueOf(after, f)
 		s := c.suspect(course, f, b, a, after, before)
-		whole := true
+		whole, l := true, lead{question: question{field: f}, routes: [2]source.Pos{routeOf(before), routeOf(after)}, precedents: alike}
 		_ = class.Split(func(part *explore.Class) bool { // withBudget sees that the steps are spent.
 			if sameField(part, f, before, after) || part.Impossible() {
 				whole = false
@@ -81,7 +84,8 @@ func (c *comparison) compareFields(p *pair, class *explore.Class, before, after 
 			} else if f.Group <= eval.BackendName && part.InUpperCase() {
 				s = c.suspect(course, f, b, term.Concat(a, term.Text("in upper case")), after, before)
 			}
-			c.pursue(p, s, part, where)
+			l.class, l.where, l.part = part, where, l.part+1
+			c.pursue(p, s, l)
 			changed = changed || s.change != nil
 			return true
 		})

@@ -60,7 +60,7 @@ func (r *Result) foldTopics() {
 }
 
 func (c *Change) merge(other *Change) {
-	c.topic.absorb(other.topic)
+	c.topic.addRoutes(other.topic.routes...)
 	for _, p := range other.where {
 		c.where.add(p)
 	}

@@ -33,6 +33,7 @@ func (p *pair) servers() []*model.Server {
 
 // comparePair compares all the requests of a pair.
 func (c *comparison) comparePair(p *pair) {
+	c.stepsLeft += stepsPerPair
 	p.scenario.Failures = failures(p.servers())
 	var f *focus
 	if p.sameEntry {

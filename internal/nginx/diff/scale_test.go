@@ -2,6 +2,7 @@ package diff_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -9,8 +10,10 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/nginx/catalog"
 	"github.com/ngxproof/ngxproof/internal/nginx/diff"
+	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
+	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
 // Budgets count steps, so a comparison whose cost grows with the list and not with the edit fails here
@@ -53,5 +56,40 @@ func TestOneEditInALongListIsFoundWithinTheBudget(t *testing.T) {
 				t.Errorf("the witness is %s, want /old/77", url)
 			}
 		})
+	}
+}
+
+// The last of many servers differs in the same terms as the others, but because of a line of its own.
+func TestServersShareAWitnessOnlyIfTheyShareItsCause(t *testing.T) {
+	const servers = 40
+	build := func(value string) *model.Config {
+		text := "events {} http { proxy_set_header X-A " + value + ";\n"
+		for i := range servers {
+			text += fmt.Sprintf("server { server_name s%02d.example; location / { proxy_pass http://127.0.0.1:%d; } }\n", i, 8000+i)
+		}
+		text += "server { server_name z.example; location / { proxy_set_header X-A " + value + "; proxy_pass http://127.0.0.1:9000; } } }"
+		tree, findings := syntax.Load(fstest.MapFS{"nginx.conf": {Data: []byte(text)}}, "nginx.conf")
+		if len(findings) > 0 {
+			t.Fatal(findings)
+		}
+		return model.Build(tree, catalog.Newest)
+	}
+	witnesses := 0
+	res, err := diff.Compare(t.Context(), build("1"), build("2"), diff.Options{
+		Attribute: func(_ traffic.Request, _ [2]*eval.Result, lines []diff.Cause) []diff.Cause {
+			witnesses++
+			return lines
+		},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, c := range res.Changes {
+		got = append(got, fmt.Sprint(c.Requests, ": ", c.Summary, ", line ", c.Causes[0].Line))
+	}
+	want := []string{"s00.example, s01.example and 38 more hosts  /**: request headers only, line 1", "z.example  /**: request headers only, line 42"}
+	if !slices.Equal(got, want) || len(res.Unknown) > 0 || witnesses >= servers {
+		t.Errorf("got %q and unknown %v from %d witnesses, want %q from fewer than %d", got, res.Unknown, witnesses, want, servers)
 	}
 }

@@ -57,7 +57,8 @@ func summarise(before, after *eval.Result, fields []string) (kind, string) {
 	return otherContent, "another file is served"
 }
 
-// sameRoute words a change that leaves the status, the backend and the content as they were.
+// sameRoute words a change that leaves the status, the backend and the content as they were. Headers and
+// settings are left to [onlyIn], for when it is known which of them the change keeps.
 func sameRoute(first eval.Group) (kind, string) {
 	switch first {
 	case eval.UpstreamMethod:
@@ -65,11 +66,38 @@ func sameRoute(first eval.Group) (kind, string) {
 	case eval.UpstreamParam:
 		return otherHeaders, "the backend gets other parameters"
 	case eval.Setting:
-		return otherSettings, "settings only"
+		return otherSettings, ""
 	default:
-		return otherHeaders, "headers only"
+		return otherHeaders, ""
 	}
 }
+
+// onlyIn words a change of nothing but headers and settings by the kinds of its fields.
+func onlyIn(fields []string) string {
+	var kinds []string
+	for _, field := range fields {
+		kind := "settings"
+		switch f := eval.ParseField(field); {
+		case f.Group == eval.UpstreamHeader:
+			kind = "request headers"
+		case f.Group == eval.UpstreamParam:
+			kind = "parameters"
+		case f.Group == eval.ResponseHeader:
+			kind = "response headers"
+		case isOfHandshake(field):
+			kind = "TLS settings"
+		}
+		if !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	if last := len(kinds) - 1; last > 0 {
+		return strings.Join(kinds[:last], ", ") + " and " + kinds[last]
+	}
+	return strings.Join(kinds, "") + " only"
+}
+
+func isOfHandshake(field string) bool { return strings.HasPrefix(field, "settings.ssl_") }
 
 // refuses reports whether nginx itself turns the request away.
 func refuses(res *eval.Result) bool {

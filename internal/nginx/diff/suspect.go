@@ -50,13 +50,24 @@ func lastBlock(effects []*eval.Effect) source.Pos {
 	return source.Pos{}
 }
 
-// pursue looks in one class for a witness of a suspect, unless it has a good one.
-func (c *comparison) pursue(p *pair, s *suspect, class *explore.Class, where place) {
+// A lead is one part of a class that differs in a field.
+type lead struct {
+	question
+	class      *explore.Class
+	where      place
+	routes     [2]source.Pos
+	precedents func() precedents
+}
+
+// pursue follows a lead to a witness of a suspect, unless that has a good one.
+func (c *comparison) pursue(p *pair, s *suspect, l lead) {
+	class, where := l.class, l.where
 	if s.searches < maxSearches && (s.change == nil || s.change.rarity > 1) {
-		thorough := c.explained[s.course] == nil && p.misses < maxMisses
-		if found := c.search(s, class, thorough); found != nil {
-			s.searches++
-			if found = c.record(found); s.change == nil || found.rarity < s.change.rarity {
+		// On one course, a door may open for some requests and shut for others.
+		unexplained := c.explained[s.course] == nil || s.change == nil && l.field.Group <= eval.BackendName
+		l.thorough = unexplained && p.misses < maxMisses
+		if found := c.file(p, s, l); found != nil {
+			if s.searches++; s.change == nil || found.rarity < s.change.rarity {
 				s.change, c.explained[s.course] = found, found
 			}
 			if c.opts.Unrelated && found.kind >= otherHeaders { // It is likely to be so on every course.
@@ -68,7 +79,7 @@ func (c *comparison) pursue(p *pair, s *suspect, class *explore.Class, where pla
 		if class.Unspellable() {
 			return
 		}
-		if s.searches++; thorough {
+		if s.searches++; l.thorough {
 			p.misses++
 		}
 	}
@@ -81,6 +92,23 @@ func (c *comparison) pursue(p *pair, s *suspect, class *explore.Class, where pla
 		}
 		s.where.add(where)
 	}
+}
+
+// file gives the change that a lead belongs to, or nil. A suspect is never left without one for a precedent's sake.
+func (c *comparison) file(p *pair, s *suspect, l lead) *Change {
+	pr := l.precedents().of(l.question)
+	if pr.holds() && (pr.change != nil || s.change != nil) {
+		if pr.change != nil && pr.change.topic != nil {
+			pr.change.topic.addRoutes(l.routes)
+		}
+		return pr.change
+	}
+	found := c.search(s, l.class, l.thorough)
+	if found != nil {
+		found = c.record(found)
+	}
+	pr.note(p, found)
+	return found
 }
 
 // search finds a request that shows a suspect: a member of the class, or another that takes the same

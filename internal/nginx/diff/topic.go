@@ -26,6 +26,7 @@ type topic struct {
 	// own is the witness's route before and after, and routes holds those of all witnesses.
 	own    [2]source.Pos
 	routes [][2]source.Pos
+	listed map[[2]source.Pos]bool
 	// gates are the lines at which nginx answers the witness itself.
 	gates []Cause
 	// marks has one for each field, if the witness is routed as it was.
@@ -41,8 +42,9 @@ type mark struct {
 var sideNames = [2]string{"before", "after"}
 
 func (r *Result) setTopic(c *Change, runs [2]*eval.Result) {
-	t := &topic{own: [2]source.Pos{routeOf(runs[0]), routeOf(runs[1])}}
-	c.topic, t.routes = t, [][2]source.Pos{t.own}
+	t := &topic{own: [2]source.Pos{routeOf(runs[0].Effect), routeOf(runs[1].Effect)}}
+	c.topic = t
+	t.addRoutes(t.own)
 	var answers [2]string
 	gated := false
 	for side, run := range runs {
@@ -98,8 +100,8 @@ func authorises(run *eval.Result) bool {
 }
 
 // routeOf gives the place of the location that a request arrives at, or else of its server.
-func routeOf(run *eval.Result) source.Pos {
-	if e := run.Effect; len(e.Locations) > 0 {
+func routeOf(e *eval.Effect) source.Pos {
+	if len(e.Locations) > 0 {
 		return e.Locations[0].Block.Pos
 	} else if len(e.Scopes) > 0 {
 		return e.Scopes[0].Block.Pos
@@ -161,7 +163,7 @@ func (r *Result) hingesOnCase(req traffic.Request, routes [2]source.Pos) bool {
 	req.URL = lower + req.URL[len(path):]
 	before, err := eval.Run(r.before, req)
 	after, _ := eval.Run(r.after, req)
-	return err == nil && routes != [2]source.Pos{routeOf(before), routeOf(after)}
+	return err == nil && routes != [2]source.Pos{routeOf(before.Effect), routeOf(after.Effect)}
 }
 
 // capitalised gives a change that hinges on case with the first segment of its witness in capitals, if that shows it too.
@@ -179,10 +181,13 @@ func (r *Result) capitalised(c *Change) *Change {
 	return c
 }
 
-func (t *topic) absorb(other *topic) {
-	for _, route := range other.routes {
-		if !slices.Contains(t.routes, route) {
-			t.routes = append(t.routes, route)
+func (t *topic) addRoutes(routes ...[2]source.Pos) {
+	if t.listed == nil {
+		t.listed = map[[2]source.Pos]bool{}
+	}
+	for _, route := range routes {
+		if !t.listed[route] {
+			t.listed[route], t.routes = true, append(t.routes, route)
 		}
 	}
 }
