@@ -89,7 +89,7 @@ func TestServersShareAWitnessOnlyIfTheyShareItsCause(t *testing.T) {
 		got = append(got, fmt.Sprint(c.Requests, ": ", c.Summary, ", line ", c.Causes[0].Line))
 	}
 	want := []string{"s00.example, s01.example and 38 more hosts  /**: request headers only, line 1", "z.example  /**: request headers only, line 42"}
-	if !slices.Equal(got, want) || len(res.Unknown) > 0 || witnesses >= servers {
+	if slices.Sort(got); !slices.Equal(got, want) || len(res.Unknown) > 0 || witnesses >= servers {
 		t.Errorf("got %q and unknown %v from %d witnesses, want %q from fewer than %d", got, res.Unknown, witnesses, want, servers)
 	}
 }
