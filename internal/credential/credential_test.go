@@ -41,6 +41,7 @@ func TestScanGivesTheValueAndItsLine(t *testing.T) {
 		{"YAML", `  password: "viaduct-41" # the database`, "viaduct-41"},
 		{"a short name", `pw: viaduct-41`, "viaduct-41"},
 		{"a connection string", `Server=db;Password=viaduct-41;Port=1`, "viaduct-41"},
+		{"a parameter of a URL", `signin: "https://sso.example/start?client_secret=viaduct-41"`, "viaduct-41"},
 		{"a URL with no user", `redis://:viaduct-41@cache`, "viaduct-41"},
 		{"a line from Windows", "TOKEN=viaduct-41\r", "viaduct-41"},
 		{"nginx", `proxy_set_header Authorization "Bearer viaduct-41";`, "viaduct-41"},

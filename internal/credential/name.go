@@ -24,7 +24,7 @@ var (
 	// isAbout holds the words that make a name one about a credential, as in ALLOW_EMPTY_PASSWORD.
 	isAbout     = set(`allow automount disable empty enable existing force generate has hide is max min num random require show skip use with`)
 	isPassing   = set(`by fastcgi first grpc memcached multi proxy scgi second single two uwsgi`)
-	isSecretKey = set(`account admin api app application auth crypto encrypt encryption hmac jwt licence license master private secret session shared signing`)
+	isSecretKey = set(`account admin api app application auth crypto encrypt encryption hmac jwt licence license master private secret session shared signing ticket`)
 	isShared    = set(`api app auth client consumer cookie csrf hmac jwt oauth session shared signing`)
 	isAmbiguous = set(`auth authorization cookie credential credentials creds htpasswd key keys pat pepper pin psk salt secret secrets seed`)
 	isPublic    = set(`account addr address algorithm bucket bundle ca cert certificate class crt database db dbname dhparam dir domain driver email

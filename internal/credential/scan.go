@@ -25,6 +25,7 @@ const PrivateKey = "a private key"
 
 var (
 	urlPassword = lazy(`[a-z][a-z0-9+.-]*://[^\s:/@"']*:([^\s/@"']+)@`)
+	parameter   = lazy(`[?&]([\w.-]+)=([\w.~%+-]+)`)
 	// issued holds the tokens that their issuers mark with a prefix.
 	issued = lazy(`\b(gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{50,}|glpat-[\w-]{20,}|xox[abprs]-\d[\w-]{20,}|[sr]k_live_\w{20,}|npm_[A-Za-z0-9]{36}|` +
 		`SG\.[\w-]{22}\.[\w-]{43}|hvs\.[\w-]{24,}|dop_v1_[0-9a-f]{64}|AGE-SECRET-KEY-1[0-9A-Z]{58}|hooks\.slack\.com/services/T\w+/B\w+/\w{20,})`)
@@ -123,6 +124,11 @@ func scanLine(line string) []Match {
 	for _, m := range directive().FindAllStringSubmatch(line, maxPerLine) {
 		if role := RoleOf(m[1]); role == Private && !IsCommon(m[2]) || role == Ambiguous && looksRandom(m[2]) {
 			add("a value for "+m[1], m[2], role == Ambiguous || strings.HasPrefix(m[0], "set") && !looksRandom(m[2]))
+		}
+	}
+	for _, m := range parameter().FindAllStringSubmatch(line, maxPerLine) {
+		if RoleOf(m[1]) == Private {
+			add("a value for "+m[1], m[2], true)
 		}
 	}
 	if word, ok := strings.CutPrefix(line, "secure_link_secret "); ok {

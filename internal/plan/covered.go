@@ -126,23 +126,27 @@ func (c coverage) isModelledController(change *diff.Change, pod *kube.Pod) (mode
 // onlyBackend reports whether a Service that comes or goes matters to no requests but those of modelled routes.
 func (s *sifter) onlyBackend(c *diff.Change) bool {
 	o := c.Object()
+	isNamed := func(side int) bool {
+		return slices.ContainsFunc(s.passedTo[side]()[o.Name()], func(namespace string) bool { return kube.MayShare(namespace, o.Namespace()) })
+	}
 	switch key := edge.Key(o); {
 	case c.Before != nil && c.After != nil || !isInternal(o) || s.named[o.Name()]:
 		return false
 	case c.Before == nil: // No request went there before, unless it was taken to exist out of sight.
-		return !s.backends[before][key]
+		return !s.backends[before][key] && !isNamed(before)
 	default:
-		return s.backends[before][key] && !s.backends[after][key] && !s.passedTo()[o.Name()]
+		return s.backends[before][key] && !s.backends[after][key] && !isNamed(after)
 	}
 }
 
-// hostsIn gives the first label of each word in some configs that may be the host of a backend.
-func hostsIn(configs []*syntax.Config) map[string]bool {
-	labels := map[string]bool{}
+// hostsIn reads each word of some configs that may be the host of a backend as a Service's, and gives the namespaces by name.
+func hostsIn(configs []*syntax.Config) map[string][]string {
+	namespaces := map[string][]string{}
 	add := func(d *syntax.Directive) {
 		for word := range strings.FieldsFuncSeq(strings.Join(d.Args, " "), func(r rune) bool { return strings.ContainsRune(" :/$", r) }) {
-			label, _, _ := strings.Cut(word, ".")
-			labels[label] = true
+			name, rest, _ := strings.Cut(word, ".")
+			namespace, _, _ := strings.Cut(rest, ".")
+			namespaces[name] = append(namespaces[name], namespace)
 		}
 	}
 	for _, cfg := range configs {
@@ -156,5 +160,5 @@ func hostsIn(configs []*syntax.Config) map[string]bool {
 			}
 		}
 	}
-	return labels
+	return namespaces
 }

@@ -160,8 +160,15 @@ func (x *edits) attribute(req traffic.Request, runs [2]*eval.Result, lines []dif
 	}
 	_, parent, _ := strings.Cut(host, ".")
 	suspects := slices.Concat(x.byHost[host], x.byHost["*."+parent])
-	if suspects == nil {
-		suspects = slices.DeleteFunc(slices.Clone(x.all), func(e *edit) bool { return !mayRoute(e.Object()) && e.Object().Kind() != "ConfigMap" })
+	for _, likely := range []func(*kube.Object) bool{
+		func(o *kube.Object) bool { return mayRoute(o) || o.Kind() == "ConfigMap" },
+		func(o *kube.Object) bool {
+			return o.IsSecret() || kube.PodOf(o) != nil && delta.IsController(kube.PodOf(o))
+		},
+	} {
+		if len(suspects) == 0 {
+			suspects = slices.DeleteFunc(slices.Clone(x.all), func(e *edit) bool { return !likely(e.Object()) })
+		}
 	}
 	var causes []diff.Cause
 	for _, e := range suspects[:min(len(suspects), maxEdits)] {

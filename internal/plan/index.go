@@ -36,8 +36,8 @@ type index struct {
 	controllers []*kube.Pod
 	// instances holds the containers whose nginx is modelled.
 	instances map[*kube.Node]bool
-	// passedTo holds the names to which some nginx may send requests after the change.
-	passedTo func() map[string]bool
+	// passedTo holds the Services to which some nginx may send requests on each side.
+	passedTo [2]func() map[string][]string
 	// named holds the words in the flags of controllers and in the objects that may route and are not
 	// modelled. stores holds those, of the modelled too, that may name a ConfigMap or a Secret.
 	named, stores map[string]bool
@@ -61,20 +61,18 @@ type user struct {
 
 func newIndex(sides [2]*project.Project, clusters []*clusterPair) *index {
 	c := &index{coverage: newCoverage(clusters), instances: map[*kube.Node]bool{}, named: map[string]bool{}, stores: map[string]bool{}, selectors: map[string][]selector{}, users: map[string][]user{}}
-	var configs []*syntax.Config
-	c.passedTo = sync.OnceValue(func() map[string]bool { return hostsIn(configs) })
-	for _, cluster := range clusters {
-		for _, p := range cluster.edges[after].Proxies {
-			configs = append(configs, p.Config)
-		}
-	}
 	for side, p := range sides {
+		var configs []*syntax.Config
+		c.passedTo[side] = sync.OnceValue(func() map[string][]string { return hostsIn(configs) })
+		for _, cluster := range clusters {
+			for _, proxy := range cluster.edges[side].Proxies {
+				configs = append(configs, proxy.Config)
+			}
+		}
 		c.known[side] = p.Known
 		for _, t := range p.Targets {
 			for _, in := range t.Instances {
-				if c.instances[in.PodContainer] = true; side == after {
-					configs = append(configs, in.Config)
-				}
+				c.instances[in.PodContainer], configs = true, append(configs, in.Config)
 			}
 		}
 		for _, o := range p.Known.All() {
@@ -126,7 +124,7 @@ func (c *index) addWords(n *kube.Node, store, unmodelled bool) {
 		return
 	}
 	kind := n.Get("kind").String()
-	store = store || kind == "ConfigMap" || kind == "Secret" || strs.ContainsAny(strings.ToLower(n.Key), "secret", "config", "cert", "credential", "header", "jwt", "from")
+	store = store || kind == "ConfigMap" || kind == "Secret" || strs.ContainsAny(strings.ToLower(n.Key), "secret", "config", "cert", "credential", "header", "jwt", "from", "users")
 	for word := range strings.FieldsFuncSeq(n.Value, func(r rune) bool { return strings.ContainsRune("/=,:; \n\"", r) }) {
 		if unmodelled {
 			c.named[word] = true

@@ -177,6 +177,7 @@ func compareTraffic(ctx context.Context, pairs []*pair, opts Options) error {
 		if !opts.OnlyRouting {
 			p.doubtServed()
 			p.doubtUnspecified()
+			p.doubtAddress()
 		}
 	}
 	compared := distinct(pairs)

@@ -2,12 +2,10 @@ package plan
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/ngxproof/ngxproof/internal/delta"
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
-	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/diff"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
 	"github.com/ngxproof/ngxproof/internal/source"
@@ -36,19 +34,13 @@ func (c *clusterPair) newPair(h delta.Handover, replay []traffic.Request) *pair 
 	}
 	if !p.unrelated() {
 		p.doubtController(was.Controller, is.Controller)
+		p.doubtOrphans(was, is)
+		p.doubtRefusals(is)
+	}
+	if p.same {
+		p.doubtAssumptions()
 	}
 	return p
-}
-
-// doubtController reports the changes to a controller that reach past its predicted config.
-func (p *pair) doubtController(from, to *edge.Controller) {
-	if !from.Version.Equal(to.Version) {
-		p.doubt(to.Pos, "%s goes from %s to %s, and only some of what differs between releases is modelled", to.Product, from.Version, to.Version)
-	}
-	same := maps.EqualFunc(from.Config, to.Config, kube.Equal) && maps.EqualFunc(from.Flags, to.Flags, kube.Equal)
-	if unseen := p.cluster.edges[after].Site.Unseen; from.Name == to.Name && !same && len(unseen) > 0 {
-		p.doubt(unseen[0].Pos, "the settings of %s change, and %s may have routes that the source does not show", to.Name, unseen[0].Name)
-	}
 }
 
 // crossedHosts holds the hosts that some request asks for after a handshake with another.
@@ -101,13 +93,6 @@ func (p *pair) unspecified() (standard []*edge.Proxy) {
 		}
 	}
 	return standard
-}
-
-// doubtUnspecified says once what is not compared of such a proxy.
-func (p *pair) doubtUnspecified() {
-	if standard := p.unspecified(); standard != nil {
-		p.doubt(standard[0].Controller.Pos, "the Gateway API leaves forwarding headers, timeouts, buffers and TLS settings to the implementation, so those of %s are not compared", standard[0].Name)
-	}
 }
 
 // ownerOf gives the target to name for a proxy as a whole: the first with an edit, or else the first of its cluster.

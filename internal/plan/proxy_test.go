@@ -108,6 +108,21 @@ func TestTheCauseIsTheEditedField(t *testing.T) {
 	}
 }
 
+func TestACauseMayBeOutsideTheRoute(t *testing.T) {
+	site := tree(on("nginx", "a", "a.example"))
+	guarded := with(site, "annotations:\n", "annotations: {nginx.ingress.kubernetes.io/auth-type: basic, nginx.ingress.kubernetes.io/auth-secret: staff}\n") +
+		document("v1", "Secret", "staff", "", "stringData: {auth: 'bob:{PLAIN}old'}")
+	chart := with(site, "-- a/", "-- Chart.yaml --\n{apiVersion: v2, name: a, version: 1.0.0}\n-- values.yaml --\nhost: old.example\n-- templates/",
+		"-- platform/", "-- templates/", "a.example", "{{ .Values.host }}")
+	for name, archive := range map[string]string{"a password": guarded, "a chart's value": chart} {
+		sides := [2]string{archive, with(archive, "old", "new")}
+		r := run(t, sides[before], sides[after], Options{})
+		if len(r.Traffic) == 0 || !strings.Contains(lineAt(sides, r.Traffic[0].Causes[0]), "new") {
+			t.Errorf("%s: got %+v", name, r.Traffic)
+		}
+	}
+}
+
 func TestWhatHitsEveryRouteIsOneChange(t *testing.T) {
 	var olds, news []route
 	for i, path := range []string{"/", "/api", "/cart", "/"} {
@@ -137,6 +152,12 @@ func TestWhatTheProxiesDoNotAnswerForIsUnknown(t *testing.T) {
 	controller := site + document("apps/v1", "Deployment", "controller", "", `spec: {template: {spec: {containers: [{name: controller,
   image: "registry.example/ingress-nginx/controller:v1.14.0", args: [/nginx-ingress-controller, --configmap=shop/settings, --v=2]}]}}}`) +
 		document("v1", "ConfigMap", "settings", "", "data:\n  proxy-body-size: 8m\n  worker-processes: '2'")
+	gateway := tree(on("envoy", "a", "a.example"))
+	selecting := with(gateway, "protocol: HTTP}", "protocol: HTTP, allowedRoutes: {namespaces: {from: Selector, selector: {matchLabels: {tier: a}}}}}")
+	snippet := with(site, "annotations:\n", "annotations: {nginx.ingress.kubernetes.io/configuration-snippet: return 403;}\n")
+	asking := with(snippet, "configuration-snippet: return 403;", "auth-url: http://shop.shop.svc/")
+	guarded := gateway + document("v1", "Secret", "staff", "", "stringData: {.htpasswd: 'bob:one'}") +
+		document("gateway.envoyproxy.io/v1alpha1", "SecurityPolicy", "p", "", "spec: {targetRefs: [{kind: HTTPRoute, name: a}], basicAuth: {users: {name: staff}}}")
 	for _, tt := range []struct {
 		name, before, after string
 		want                Verdict
@@ -152,6 +173,18 @@ func TestWhatTheProxiesDoNotAnswerForIsUnknown(t *testing.T) {
 		{"a setting that no request shows", controller, with(controller, "'2'", "'4'"), Equivalent, ""},
 		{"a flag that is read", controller, with(controller, "--v=2", "--v=2, --default-backend-service=shop/api"), Changed, ""},
 		{"a flag that is not", controller, with(controller, "--v=2", "--v=2, --tcp-services-configmap=shop/tcp"), Undecided, "proxy"},
+		{"the controller is deleted", with(controller, "v1.14.0", "latest"), site, Changed, "deleted"},
+		{"the controller is renamed", controller, with(controller, "  name: controller", "  name: edge"), Equivalent, ""},
+		{"the class is deleted", controller, with(controller, "kind: IngressClass", "kind: PriorityClass"), Undecided, "deleted"},
+		{"a host goes to another controller", tree(on("inner", "a", "a.example")), site, Undecided, "address"},
+		{"where a host's DNS leads", site, with(site, "annotations:\n", "annotations: {external-dns.alpha.kubernetes.io/target: b.example}\n"), Undecided, "outside"},
+		{"a Gateway's load balancer", gateway, with(gateway, "  listeners:", "  infrastructure: {annotations: {scheme: internal}}\n  listeners:"), Undecided, "outside"},
+		{"a route joins a mesh", gateway, with(gateway, "parentRefs: [", "parentRefs: [{group: '', kind: Service, name: web}, "), Undecided, "outside"},
+		{"a selector of namespaces that are out of sight", selecting, with(selecting, "tier: a", "tier: b"), Undecided, "only if"},
+		{"a snippet that may be allowed", snippet, with(snippet, "403", "404"), Undecided, "snippet"},
+		{"a Service that auth-url already names", asking, asking + shopService, Undecided, "Service"},
+		{"the passwords of a policy", guarded, with(guarded, "bob:one", "bob:two"), Undecided, "Secret"},
+		{"the backend for when no pod is ready", site, with(site, "annotations:\n", "annotations: {nginx.ingress.kubernetes.io/default-backend: api}\n"), Changed, ""},
 		{"the controller's release", controller, with(controller, "v1.14.0", "v1.14.1"), Undecided, "1.14.1"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

@@ -45,7 +45,7 @@ func (t *targetPair) doubtObjects(x *index) {
 		if net, moves := s.moved[change]; moves {
 			change = net
 		}
-		if change == nil || s.covers(change) {
+		if change == nil {
 			continue
 		}
 		if u := s.sift(change); u.Reason != "" {
@@ -63,6 +63,12 @@ func (t *targetPair) doubtObjects(x *index) {
 func (s *sifter) sift(c *diff.Change) finding.Unknown {
 	o := c.Object()
 	kind := o.Kind()
+	if s.covers(c) {
+		if i := slices.IndexFunc(c.Fields, func(f diff.Field) bool { return reachesPast(c, f.Path) }); i >= 0 {
+			return unknownOf(c, c.Fields[i:], "what that does outside the proxy's config is not modelled")
+		}
+		return finding.Unknown{}
+	}
 	if pod := kube.PodOf(o); pod != nil {
 		return s.siftWorkload(c, pod)
 	}

@@ -25,6 +25,11 @@ func workloads(site *edge.Site) (found []*installation) {
 			in.Version = cmp.Or(versionIn(tag), versionIn(o.Get("metadata", "labels", "app.kubernetes.io/version").String()))
 			in.readFlags(words(container), environment(site, o, container))
 			in.readConfig(site)
+			for _, mount := range container.Get("volumeMounts").Items() {
+				if strings.HasPrefix(mount.Get("mountPath").String(), "/etc/nginx/template") {
+					in.cannotSee(mount.Pos, "the template that is mounted, which is not read, writes what the stock one does")
+				}
+			}
 			found = append(found, in)
 		}
 	}

@@ -54,6 +54,9 @@ func (t *translator) interpret(in *ingress) {
 	}
 	if in.get("ssl-passthrough").on() && !t.passthrough {
 		t.idle(in, "ssl-passthrough", "the controller does not run with --enable-ssl-passthrough")
+		if len(t.Controller.Unseen) > 0 {
+			t.Assume(in.get("ssl-passthrough").at, "the controller ignores ssl-passthrough of %s, for want of --enable-ssl-passthrough", in.ID())
+		}
 	}
 	if in.get("auth-keepalive").number() > 0 && t.key("use-http2").on() {
 		t.idle(in, "auth-keepalive", "use-http2 is true")

@@ -122,6 +122,9 @@ func (t *translator) pass(d *draft, gated bool) (content, balance directives) {
 	}
 	to, at := t.Upstream(u.backend), cmp.Or(choose(u == d.upstream, d.claimNode().Get("backend", "service", "name").At(), source.Pos{}), u.backend.Pos)
 	content = t.balancing(u)
+	if d.standby != nil && d.standby != u { // It answers while the Service has no ready pod.
+		content = append(content, edge.Setting(d.in.get("default-backend").at, "default_backend", d.standby.backend.Namespace+"/"+d.standby.backend.Name))
+	}
 	if u.canary != nil {
 		content = append(content, u.canary.doubts...)
 	}

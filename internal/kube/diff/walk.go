@@ -61,6 +61,12 @@ func (w *walker) add(path Path, was, is side) {
 	if f.IsText() && f.Before != nil && f.After != nil {
 		f.At = cmp.Or(f.After.Text().Locate(firstDifference(f.Before.Value, f.After.Value), 0), f.At)
 	}
+	if olds := f.Before.Items(); olds != nil {
+		isNew := func(n *kube.Node) bool {
+			return !slices.ContainsFunc(olds, func(old *kube.Node) bool { return kube.Equal(old, n) })
+		}
+		f.At = cmp.Or(itemAt(f.After.Items(), slices.IndexFunc(f.After.Items(), isNew)).At(), f.At)
+	}
 	w.fields = append(w.fields, f)
 }
 
@@ -114,7 +120,7 @@ func (w *walker) compareLists(path Path, was, is side) {
 }
 
 func itemAt(items []*kube.Node, i int) *kube.Node {
-	if i < len(items) {
+	if i >= 0 && i < len(items) {
 		return items[i]
 	}
 	return nil
