@@ -10,8 +10,21 @@ import (
 	"github.com/ngxproof/ngxproof/internal/nginx/term"
 )
 
-// Equal implements [eval.World].
-func (c *Class) Equal(a, b term.Value) (bool, error) { return c.Same(a, b), nil }
+// Equal implements [eval.World]. A value can equal an input only within what the class leaves of that
+// input. A free atom would not know it, and would make a class with no member of each SNI with each Host.
+func (c *Class) Equal(a, b term.Value) (bool, error) {
+	for _, pair := range [][2]term.Value{{a, b}, {b, a}} {
+		input, isInput := pair[0].Atom().(*term.Input)
+		if !isInput || c.find(input) < 0 {
+			continue
+		}
+		if p := c.pull(pair[1], c.boundOf(input).set); p.ok && !c.test(p) {
+			return false, nil
+		}
+		return c.Same(c.Pin(pair[0]), pair[1]), nil
+	}
+	return c.Same(a, b), nil
+}
 
 // Same reports whether two values are equal, and narrows the class so that this holds for all members.
 // Where it can prove neither, their equality becomes a free atom.
