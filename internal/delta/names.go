@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
@@ -52,12 +53,7 @@ func mentions(directives []*syntax.Directive, found func(name string) bool) bool
 		return false
 	}
 	for _, d := range directives {
-		for _, word := range d.Args {
-			if in(word) {
-				return true
-			}
-		}
-		if in(d.Code) || mentions(d.Block, found) {
+		if slices.ContainsFunc(d.Args, in) || in(d.Code) || mentions(d.Block, found) {
 			return true
 		}
 	}

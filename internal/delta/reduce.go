@@ -207,7 +207,8 @@ func (o *outline) shrink(kept map[string]bool) *dialect.Instance {
 		if names[key] == nil {
 			names[key] = line("server_name")
 			stub := line("server")
-			stub.HasBlock, stub.Block = true, append(lines, names[key], line("return", strconv.Itoa(traffic.NoAnswer)))
+			lines = append(lines, names[key], line("return", strconv.Itoa(traffic.NoAnswer)))
+			stub.HasBlock, stub.Block = true, lines
 			stubs = append(stubs, stub)
 		}
 		names[key].Args = append(names[key].Args, wordsOf(s, "server_name")...)

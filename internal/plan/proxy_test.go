@@ -35,7 +35,8 @@ func TestProxiesArePairedByTheirHosts(t *testing.T) {
 	a, b := on("nginx", "a", "a.example"), on("nginx", "b", "b.example")
 	toAPI := func(r *route) { r.service = "api" }
 	innerA, innerC, fabricA := on("inner", "a", "a.example"), on("inner", "c", "c.example"), on("fabric", "a2", "a.example")
-	noRoute := tree(a)[strings.Index(tree(a), "-- platform"):]
+	_, platform, _ := strings.Cut(tree(a), "-- platform")
+	noRoute := "-- platform" + platform
 	for _, tt := range []struct {
 		name, before, after, host string
 		// want is the status and backend of the host on each side, or empty if they stay.

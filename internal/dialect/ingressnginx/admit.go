@@ -99,7 +99,7 @@ func (t *translator) screenAnnotations(in *ingress) {
 			t.refuse(in, n, "the controller runs with --annotations-prefix="+strings.TrimSuffix(t.prefix, "/")+", and "+n.Key+" has the default prefix")
 		case !ours && strings.HasPrefix(n.Key, defaultPrefix+"/"):
 			t.Report(edge.IdleAnnotation, in.Object, n.Pos, "%s has no effect, because the controller reads only annotations that start with %s", n.Key, t.prefix)
-		case !(ours && known) && strings.HasSuffix(n.Key, "-snippet") && t.Controller.Webhook && !t.key("allow-snippet-annotations").on():
+		case (!ours || !known) && strings.HasSuffix(n.Key, "-snippet") && t.Controller.Webhook && !t.key("allow-snippet-annotations").on():
 			t.ifConfigSeen(t.refuse(in, n, n.Key+" ends in -snippet, and allow-snippet-annotations is false"), "allow-snippet-annotations")
 		case ours && blocked != "":
 			t.screenWords(in, n, strings.Split(blocked, ","))

@@ -134,7 +134,7 @@ func meansTheSame(bad, used string) bool {
 func (t *translator) reportKey(name string, n *kube.Node) {
 	f := t.Report(edge.UnknownSetting, t.Controller.ConfigOwner, n.At(), "ingress-nginx %s has no ConfigMap key %q, and ignores it", t.Controller.Version, name)
 	if k, known := t.keys[name]; known {
-		f.Message += k.span.explain()
+		f.Message += k.explain()
 		f.Severity = choose(k.role == idle, finding.Warning, finding.Error)
 		return
 	}

@@ -82,7 +82,7 @@ func (t *translator) reportAnnotation(in *ingress, name string) {
 	}
 	f := t.Report(edge.UnknownAnnotation, in.Object, n.Pos, "ingress-nginx %s has no annotation %q, and ignores it", t.Controller.Version, n.Key)
 	if a, known := t.annotations[name]; known {
-		f.Message += a.span.explain()
+		f.Message += a.explain()
 		f.Severity = choose(isQuiet(name), finding.Warning, finding.Error)
 		return
 	}

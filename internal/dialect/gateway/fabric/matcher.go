@@ -1,6 +1,7 @@
 package fabric
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -185,7 +186,7 @@ func (t *translator) readConditions(m *match) {
 			continue
 		}
 		tests = append(tests, t.test(at, subject, "~."))
-		if m.throws = err != errUnspellable; m.throws {
+		if m.throws = !errors.Is(err, errUnspellable); m.throws {
 			f := faultAt(at, "the regex %q for %s does not compile: %v", c.Value, c.Name, err)
 			t.refuse(edge.Rejected, m.rule.Route.Object, f, "the requests that it is tried on get 500")
 		} else {

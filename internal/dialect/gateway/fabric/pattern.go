@@ -78,11 +78,11 @@ func (s spelling) token(token string, caseless bool) (string, bool) {
 		return "(?:", true
 	case token[0] == '(':
 		return token, token != "(?"
-	case strings.Contains(")|*+?", token), len(token) > 1 && token[0] == '{':
+	case len(token) == 1 && strings.ContainsAny(token, ")|*+?"), len(token) > 1 && token[0] == '{':
 		return token, true
 	case token[0] >= utf8.RuneSelf:
 		return "(?:" + s.literal(token) + ")", !caseless
-	case token[0] == '\\' && len(token) == 2 && pcre.IsWord(token[1]) && !strings.Contains("dDsSwWtnrf", token[1:]):
+	case token[0] == '\\' && len(token) == 2 && pcre.IsWord(token[1]) && !strings.ContainsAny(token[1:], "dDsSwWtnrf"):
 		return "", false
 	}
 	re, err := pcre.Compile(token, caseless)

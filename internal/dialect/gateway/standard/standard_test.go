@@ -206,17 +206,17 @@ func TestScenes(t *testing.T) {
 		t.Run(scene.name, func(t *testing.T) {
 			t.Parallel()
 			p := translate(edgetest.Site(t, scene.manifests))[0]
-			var decided string
+			var decided []string
 			for line := range strings.Lines(strings.TrimSpace(scene.cases)) {
 				request, outcome, _ := strings.Cut(strings.TrimSpace(line), " => ")
 				if word, open := strings.CutPrefix(outcome, "? "); !open {
-					decided += "- {request: {" + request + "}, expect: {" + outcome + "}}\n"
+					decided = append(decided, "- {request: {"+request+"}, expect: {"+outcome+"}}")
 				} else if r := edgetest.Run(t, p, "- {request: {"+request+"}, expect: {status: 200}}", nil)[0]; !strings.Contains(fmt.Sprint(r.Unknown), word) {
 					t.Errorf("%s is unknown for %q, want for %q", request, r.Unknown, word)
 				}
 			}
-			edgetest.Holds(t, p, decided)
-			edgetest.HoldsOnNginx(t, p, decided)
+			edgetest.Holds(t, p, strings.Join(decided, "\n"))
+			edgetest.HoldsOnNginx(t, p, strings.Join(decided, "\n"))
 		})
 	}
 }

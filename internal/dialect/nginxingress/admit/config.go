@@ -34,7 +34,7 @@ var configKeys = sync.OnceValue(func() map[string]option {
 		"worker-processes":        {format: matching("auto or a whole number", `auto|[-+]?\d+`), traits: unseen},
 	}
 	add := func(o option, names string) {
-		for _, name := range strings.Fields(names) {
+		for name := range strings.FieldsSeq(names) {
 			keys[name] = o
 		}
 	}
