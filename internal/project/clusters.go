@@ -53,12 +53,18 @@ func stageOf(name string) string {
 			return cmp.Or(stages[folder], folder)
 		}
 	}
-	for _, word := range slices.Backward(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) })) {
+	// A values file says more than a folder, and a whole folder more than a word in one.
+	_, values, _ := strings.Cut(strings.Join(folders, "/"), ":")
+	for _, word := range slices.Backward(slices.Concat(words(name), folders, words(values))) {
 		if stages[word] != "" {
 			return stages[word]
 		}
 	}
 	return ""
+}
+
+func words(name string) []string {
+	return strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) })
 }
 
 // mayMeet reports whether the names of two targets allow that they share a cluster.

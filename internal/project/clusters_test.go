@@ -36,6 +36,8 @@ func TestWhichTargetsShareACluster(t *testing.T) {
 		{name: "stages are apart, and what has none is in each",
 			files: files{"a/production/a.yaml": ingress("a"), "b-prod/b.yaml": ingress("b"), "a/stg/c.yaml": ingress("c"), "common/d.yaml": ingress("d")},
 			want:  "prod[a/production b-prod common] staging[a/stg common]"},
+		{name: "a folder outweighs a word",
+			files: files{"staging/a-dev/a.yaml": ingress("a"), "staging/b/b.yaml": ingress("b")}, want: "staging[staging/a-dev staging/b]"},
 		{name: "a folder below clusters is a stage",
 			files: files{"clusters/east/a/a.yaml": ingress("a"), "clusters/east/c.yaml": class, "clusters/west/b.yaml": ingress("b")},
 			want:  "east[clusters/east clusters/east/a] west[clusters/west]"},

@@ -135,10 +135,7 @@ func areVariants(a, b string) bool {
 }
 
 func namesEnvironment(base string) bool {
-	words := strings.FieldsFunc(strings.ToLower(base), func(r rune) bool { return !unicode.IsLetter(r) })
-	return slices.ContainsFunc(words, func(word string) bool {
-		return slices.Contains([]string{"dev", "development", "local", "test", "qa", "stage", "staging", "prod", "production"}, word)
-	})
+	return slices.ContainsFunc(words(base), func(word string) bool { return stages[word] != "" })
 }
 
 // claims lists what only one file of a config can have.
