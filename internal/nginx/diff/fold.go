@@ -53,7 +53,7 @@ func (r *Result) foldTopics() {
 	for _, c := range r.Changes { // Where no witness was plain, an odd one stands for the topic.
 		r.byKey[c.topic.key] = cmp.Or(r.byKey[c.topic.key], r.byKey[c.key()])
 	}
-	r.Changes = append(kept, r.regroup(marked)...)
+	r.Changes = slices.Concat(kept, r.regroup(marked))
 	for _, c := range r.Changes {
 		c.Causes = c.topic.causes()
 	}

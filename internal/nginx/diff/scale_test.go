@@ -63,12 +63,12 @@ func TestOneEditInALongListIsFoundWithinTheBudget(t *testing.T) {
 func TestServersShareAWitnessOnlyIfTheyShareItsCause(t *testing.T) {
 	const servers = 40
 	build := func(value string) *model.Config {
-		text := "events {} http { proxy_set_header X-A " + value + ";\n"
+		text := []byte("events {} http { proxy_set_header X-A " + value + ";\n")
 		for i := range servers {
-			text += fmt.Sprintf("server { server_name s%02d.example; location / { proxy_pass http://127.0.0.1:%d; } }\n", i, 8000+i)
+			text = fmt.Appendf(text, "server { server_name s%02d.example; location / { proxy_pass http://127.0.0.1:%d; } }\n", i, 8000+i)
 		}
-		text += "server { server_name z.example; location / { proxy_set_header X-A " + value + "; proxy_pass http://127.0.0.1:9000; } } }"
-		tree, findings := syntax.Load(fstest.MapFS{"nginx.conf": {Data: []byte(text)}}, "nginx.conf")
+		text = fmt.Appendf(text, "server { server_name z.example; location / { proxy_set_header X-A %s; proxy_pass http://127.0.0.1:9000; } } }", value)
+		tree, findings := syntax.Load(fstest.MapFS{"nginx.conf": {Data: text}}, "nginx.conf")
 		if len(findings) > 0 {
 			t.Fatal(findings)
 		}
