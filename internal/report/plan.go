@@ -50,14 +50,14 @@ func (p Printer) Plan(r *plan.Report) error {
 }
 
 func (p *page) traffic(r *plan.Report) {
-	s := &section{page: p}
+	s, shown := &section{page: p}, shownDetails(r.Traffic)
 	for _, same := range share(r.Traffic, func(c plan.Change) (string, plan.Change) {
 		place := placeOf(r, c.Target, c.Workload)
 		c.Target, c.Workload = "", ""
 		return place, c
 	}) {
 		s.in(same.places)
-		p.change(same.entry, r.Nginx)
+		p.change(same.entry, r.Nginx, shown)
 	}
 	for _, same := range share(r.Unknown, func(u plan.Unknown) (string, plan.Unknown) {
 		place := placeOf(r, u.Target, u.Workload)
@@ -89,7 +89,7 @@ func (p *page) unused(files []string) {
 	}
 }
 
-func (p *page) change(c plan.Change, nginx string) {
+func (p *page) change(c plan.Change, nginx string, shown map[detail]bool) {
 	first, others := places(c.Causes)
 	p.put(strong, c.Requests).cell(summaryColumn, plain, c.Summary).cell(causeColumn, faint, first).end()
 	if c.Odd != "" {
@@ -109,11 +109,7 @@ func (p *page) change(c plan.Change, nginx string) {
 		p.cell(confirmationColumn, unsure, "not observable on nginx "+nginx)
 	}
 	p.end()
-	for _, field := range c.Fields {
-		if isDetail(c, field) {
-			p.cell(4, faint, label(field)).cell(0, plain, fieldOf(c.Before, field)).cell(0, faint, "->").cell(0, plain, fieldOf(c.After, field)).end()
-		}
-	}
+	p.differences(c, shown)
 	p.footnotes(c, others)
 	p.end()
 }

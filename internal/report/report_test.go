@@ -94,6 +94,27 @@ shop.example  /lua              unknown                                         
 2 changes to traffic. 1 class of requests is unknown, and may have changed.
 `
 
+func TestAnEntryThatReroutesLeavesSharedLinesToOthers(t *testing.T) {
+	change := func(uri, b string, fields ...string) plan.Change {
+		return plan.Change{
+			Before: traffic.Outcome{Status: 200, Backend: "api", UpstreamURI: "/"}, Fields: fields,
+			After: traffic.Outcome{Status: 200, Backend: "api", UpstreamURI: uri, ResponseHeaders: traffic.Headers{"X-A": "1", "X-B": b}},
+		}
+	}
+	const a, b = "responseHeaders.X-A", "responseHeaders.X-B"
+	var out strings.Builder
+	if err := (Printer{Out: &out}).Plan(&plan.Report{Traffic: []plan.Change{
+		change("/x", "2", "upstreamURI", a, b), change("/y", "2", "upstreamURI", a, b), change("/", "3", a, b),
+	}}); err != nil {
+		t.Fatal(err)
+	}
+	for _, once := range []string{"X-A  (absent)  ->  1", "X-B  (absent)  ->  2", "X-B  (absent)  ->  3", "also 1 difference ", "also 2 differences "} {
+		if n := strings.Count(out.String(), once); n != 1 {
+			t.Errorf("%q is there %d times, want once:\n%s", once, n, out.String())
+		}
+	}
+}
+
 func TestColourAddsNothingButStyleToAPlan(t *testing.T) {
 	styles := regexp.MustCompile("\x1b\\[[0-9;]*m")
 	for _, colour := range []bool{false, true} {

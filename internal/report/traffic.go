@@ -11,6 +11,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/plan"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -94,6 +95,51 @@ func headline(o traffic.Outcome) string {
 		words = append(words, "file "+o.File)
 	}
 	return strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), "  ")
+}
+
+// A detail is a line below the outcomes of a change: a field and its two values.
+type detail struct{ field, before, after string }
+
+func detailsOf(c plan.Change) (details []detail) {
+	for _, field := range c.Fields {
+		if isDetail(c, field) {
+			details = append(details, detail{field, fieldOf(c.Before, field), fieldOf(c.After, field)})
+		}
+	}
+	return details
+}
+
+func reroutes(c plan.Change) bool {
+	return slices.ContainsFunc(c.Fields, func(field string) bool { return eval.ParseField(field).Group <= eval.Redirect })
+}
+
+// shownDetails gives those of the changes that are about nothing else, and so always show them.
+func shownDetails(changes []plan.Change) map[detail]bool {
+	shown := map[detail]bool{}
+	for _, c := range changes {
+		if !reroutes(c) {
+			for _, d := range detailsOf(c) {
+				shown[d] = true
+			}
+		}
+	}
+	return shown
+}
+
+// differences prints the details of a change. One that reroutes only counts the headers and settings that another shows.
+func (p *page) differences(c plan.Change, shown map[detail]bool) {
+	elsewhere := 0
+	for _, d := range detailsOf(c) {
+		if shown[d] && reroutes(c) && eval.ParseField(d.field).Group >= eval.UpstreamHeader {
+			elsewhere++
+			continue
+		}
+		shown[d] = true
+		p.cell(4, faint, label(d.field)).cell(0, plain, d.before).cell(0, faint, "->").cell(0, plain, d.after).end()
+	}
+	if elsewhere > 0 {
+		p.cell(4, faint, "also "+count(elsewhere, "difference")+" in headers or settings, shown in other entries").end()
+	}
 }
 
 // label names a field of an outcome for people.
