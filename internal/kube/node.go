@@ -6,6 +6,9 @@
 package kube
 
 import (
+	"encoding/json"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/ngxproof/ngxproof/internal/source"
@@ -188,4 +191,36 @@ func (n *Node) Plain() any {
 		return f
 	}
 	return nil
+}
+
+// NodeOf is the reverse of Plain. It also takes a json.Number. The fields are in order of key, and have no place.
+func NodeOf(key string, value any) *Node {
+	n := &Node{Key: key}
+	switch v := value.(type) {
+	case map[string]any:
+		n.Type = Map
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			n.Children = append(n.Children, NodeOf(key, v[key]))
+		}
+	case []any:
+		n.Type = List
+		for _, item := range v {
+			n.Children = append(n.Children, NodeOf("", item))
+		}
+	case string:
+		n.Type, n.Value = String, v
+	case bool:
+		n.Type, n.Value = Bool, strconv.FormatBool(v)
+	case int64:
+		n.Type, n.Value = Int, strconv.FormatInt(v, 10)
+	case float64:
+		n.Type, n.Value = Float, strconv.FormatFloat(v, 'g', -1, 64)
+	case json.Number:
+		if whole, err := v.Int64(); err == nil {
+			return NodeOf(key, whole)
+		}
+		f, _ := v.Float64() // It is JSON.
+		return NodeOf(key, f)
+	}
+	return n
 }

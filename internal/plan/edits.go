@@ -40,7 +40,7 @@ type edits struct {
 }
 
 func lineOf(side int, at source.Pos) diff.Cause {
-	return diff.Cause{Side: sideNames[side], Pos: source.Pos{File: at.File, Line: at.Line}}
+	return diff.Cause{Side: sideNames[side], Pos: at.WholeLine()}
 }
 
 func lineOfCause(c diff.Cause) diff.Cause { return lineOf(slices.Index(sideNames[:], c.Side), c.Pos) }

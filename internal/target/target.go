@@ -90,15 +90,14 @@ func (t *Target) Blame(findings []finding.Finding) {
 	if len(findings) == 0 || t.Kind != Helm {
 		return
 	}
-	lineOf := func(at source.Pos) source.Pos { return source.Pos{File: at.File, Line: at.Line} }
 	fills := map[source.Pos][]kube.Fill{}
 	for _, o := range t.Objects.All() {
 		for _, fill := range o.Fills {
-			fills[lineOf(fill.At)] = append(fills[lineOf(fill.At)], fill)
+			fills[fill.At.WholeLine()] = append(fills[fill.At.WholeLine()], fill)
 		}
 	}
 	for i, f := range findings {
-		for _, fill := range fills[lineOf(f.Pos)] {
+		for _, fill := range fills[f.WholeLine()] {
 			if singlesOut(f.Message, fill.Text) {
 				findings[i].Pos = fill.From
 			}

@@ -3,6 +3,7 @@ package edge
 import (
 	"crypto/sha256"
 	"fmt"
+	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/kube"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
@@ -26,6 +27,9 @@ func Block(at source.Pos, words []string, body ...*syntax.Directive) *syntax.Dir
 func If(at source.Pos, condition []string, body ...*syntax.Directive) *syntax.Directive {
 	return Block(at, append(append([]string{"if", "("}, condition...), ")"), body...)
 }
+
+// DirectiveOf gives the directive that a key such as "proxy-read-timeout" is named after.
+func DirectiveOf(key string) string { return strings.ReplaceAll(key, "-", "_") }
 
 // Unknown marks the requests that enter a block as unknown. The causes are the fields that are not
 // modelled: an edit of any of them changes the mark, and none of their text is shown.

@@ -6,6 +6,8 @@
 package edge
 
 import (
+	"strings"
+
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
 	"github.com/ngxproof/ngxproof/internal/kube"
@@ -70,4 +72,10 @@ func IsRoute(o *kube.Object) bool {
 		return o.Group() == "gateway.networking.k8s.io"
 	}
 	return false
+}
+
+// WildcardOf gives the wildcard that covers a host with one label, as that of a certificate or an Ingress does.
+func WildcardOf(host string) string {
+	_, parent, _ := strings.Cut(host, ".")
+	return "*." + parent
 }

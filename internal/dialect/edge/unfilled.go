@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/ngxproof/ngxproof/internal/kube"
 )
 
 // placeholder matches "${NAME}", also with an operator of the shell. The name is in capitals, which tells it
@@ -14,4 +16,14 @@ var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompi
 // Such a value is not invalid: what depends on it is unknown. Those in host names never reach a dialect.
 func Unfilled(value string) bool {
 	return strings.Contains(value, "${") && placeholder().MatchString(value)
+}
+
+// FirstUnfilled gives the first field at or below a node that holds a placeholder, or nil.
+func FirstUnfilled(n *kube.Node) (found *kube.Node) {
+	n.Walk(func(field *kube.Node) {
+		if found == nil && Unfilled(field.Value) {
+			found = field
+		}
+	})
+	return found
 }

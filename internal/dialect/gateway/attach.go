@@ -114,7 +114,7 @@ func (r *resolver) refusal(g *Gateway, l *Listener, route *Route, ref *kube.Node
 			fmt.Sprintf("%s: add the kind", allowed.Nearest("kinds"))}
 	}
 	// The schema's rule reports a hostname that is none.
-	shared := len(intersect(l.Hostname, route.Hostnames)) > 0 || !l.addressed() || slices.ContainsFunc(route.Hostnames, func(h string) bool { return !isHostname(h) })
+	shared := len(intersect(l.Hostname, route.Hostnames)) > 0 || !l.addressed() || slices.ContainsFunc(route.Hostnames, func(h string) bool { return !IsHostname(h) })
 	if why := r.excludes(g, l.Owner, allowed.Get("namespaces"), "Same", o); why != "" {
 		no := refusal{4, ref.Nearest("name"), fmt.Sprintf("the allowedRoutes of its listener %q %s", l.Name, why),
 			fmt.Sprintf("%s: let allowedRoutes take the namespace %q", l.Node.Nearest("allowedRoutes", "namespaces", "from"), edge.Namespace(o))}

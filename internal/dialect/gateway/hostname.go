@@ -32,15 +32,15 @@ func intersect(listener string, route []string) (common []string) {
 		if Covers(host, listener) {
 			host = listener
 		}
-		if Covers(listener, host) && isHostname(host) && !slices.Contains(common, host) {
+		if Covers(listener, host) && IsHostname(host) && !slices.Contains(common, host) {
 			common = append(common, host)
 		}
 	}
 	return common
 }
 
-// isHostname reports whether the CRDs take a text for a hostname.
-func isHostname(host string) bool {
+// IsHostname reports whether the CRDs take a text for a hostname.
+func IsHostname(host string) bool {
 	for label := range strings.SplitSeq(strings.TrimPrefix(host, "*."), ".") {
 		if label == "" || label != strings.Trim(label, "-") || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
 			return false

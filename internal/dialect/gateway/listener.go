@@ -66,7 +66,7 @@ func (r *resolver) addListeners(g *Gateway, owner *kube.Object) {
 
 // addressed reports whether a listener's port and hostname fit the schema, whose own rule reports them.
 func (l *Listener) addressed() bool {
-	return l.Port > 0 && l.Port <= math.MaxUint16 && (l.Hostname == "" || isHostname(l.Hostname))
+	return l.Port > 0 && l.Port <= math.MaxUint16 && (l.Hostname == "" || IsHostname(l.Hostname))
 }
 
 // fault says what is wrong with the TLS of a listener, if anything is.

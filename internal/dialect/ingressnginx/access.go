@@ -180,7 +180,7 @@ func (t *translator) rateLimits(in *ingress) (lines directives) {
 	}
 	for _, name := range []string{"limit-rate-after", "limit-rate"} {
 		if v := t.option(in, name); v.number() > 0 {
-			lines = append(lines, edge.Line(v.at, directiveOf(name), strconv.Itoa(v.number())+"k"))
+			lines = append(lines, edge.Line(v.at, edge.DirectiveOf(name), strconv.Itoa(v.number())+"k"))
 		}
 	}
 	for _, name := range []string{"global-rate-limit", "global-rate-limit-window", "global-rate-limit-key", "global-rate-limit-ignored-cidrs"} {

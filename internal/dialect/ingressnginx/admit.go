@@ -3,6 +3,7 @@ package ingressnginx
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
@@ -70,9 +71,9 @@ func (t *translator) screen(in *ingress) {
 		for _, p := range r.paths {
 			text, kind := p.node.Get("path"), p.node.Get("pathType").String()
 			if inspects && suspicious.fits(p.text) {
-				t.refuse(in, text, "the path "+quote(p.text)+" looks to the controller like an attack on its config")
+				t.refuse(in, text, "the path "+strconv.Quote(p.text)+" looks to the controller like an attack on its config")
 			} else if strict && kind != "ImplementationSpecific" && !allowed.fits(p.text) {
-				t.refusePath(in, text, "the path "+quote(p.text)+" has the type "+kind+", for which strict-validate-path-type allows only "+allowed.wants)
+				t.refusePath(in, text, "the path "+strconv.Quote(p.text)+" has the type "+kind+", for which strict-validate-path-type allows only "+allowed.wants)
 			}
 		}
 	}
@@ -114,7 +115,7 @@ func (t *translator) screenWords(in *ingress, n *kube.Node, words []string) {
 			word = strings.TrimSpace(word)
 		}
 		if strings.Contains(n.Value, word) {
-			f := t.refuse(in, n, n.Key+" holds "+quote(word)+", which is in annotation-value-word-blocklist")
+			f := t.refuse(in, n, n.Key+" holds "+strconv.Quote(word)+", which is in annotation-value-word-blocklist")
 			f.Rule = choose(strings.HasSuffix(n.Key, "-snippet"), edge.RefusedSnippet, edge.Rejected).ID
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/finding"
@@ -32,7 +33,7 @@ func sameClaim(a, b occupant) bool {
 
 // reportConflict reports a claim that comes second. The outcome is empty where only that claim is lost.
 func (t *translator) reportConflict(host string, loser, winner occupant, outcome string) {
-	where := "the path " + quote(loser.path.text) + " of " + choose(host == catchAll, "any host", "the host "+quote(host))
+	where := "the path " + strconv.Quote(loser.path.text) + " of " + choose(host == catchAll, "any host", "the host "+strconv.Quote(host))
 	verdict := "which is older and wins"
 	switch {
 	case loser.in == winner.in:
@@ -45,7 +46,7 @@ func (t *translator) reportConflict(host string, loser, winner occupant, outcome
 		verdict = "which is as old and wins by its name"
 	}
 	f := t.Report(edge.Conflict, loser.in.Object, loser.path.node.Nearest("path"), "%s is also claimed by Ingress %s, %s; %s",
-		where, winner.in.key, verdict, cmp.Or(outcome, "Service "+quote(loser.path.service.Get("name").String())+" gets none of its requests from this rule"))
+		where, winner.in.key, verdict, cmp.Or(outcome, "Service "+strconv.Quote(loser.path.service.Get("name").String())+" gets none of its requests from this rule"))
 	f.Rival, f.Fix = winner.in.ID(), "change the host or the path, or remove one of the two"
 	if outcome == "" && sameClaim(loser, winner) {
 		f.Severity = finding.Warning

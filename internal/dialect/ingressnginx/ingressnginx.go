@@ -112,5 +112,3 @@ func (t *translator) translate(objects []*kube.Object, breakers map[string]findi
 
 // breaksAll stands between the cause and the consequence in a finding of a broken config.
 const breaksAll = "; nginx refuses the whole config of "
-
-func quote(text string) string { return strconv.Quote(text) }

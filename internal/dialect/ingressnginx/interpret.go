@@ -226,7 +226,7 @@ func (t *translator) entriesOf(in *ingress, name, ref string) []*kube.Node {
 func (t *translator) headersOf(in *ingress, name string) []*kube.Node {
 	headers := t.entriesOf(in, name, in.get(name).text)
 	if i := slices.IndexFunc(headers, func(n *kube.Node) bool { return !headerName.fits(n.Key) }); i >= 0 {
-		t.deny(in, name, "its key "+quote(headers[i].Key)+" is no header name")
+		t.deny(in, name, "its key "+strconv.Quote(headers[i].Key)+" is no header name")
 	}
 	return headers
 }

@@ -44,11 +44,11 @@ func (t *translator) lintRegex(in *ingress, s *server, p *path) {
 	f := t.Report(edge.MisreadPath, in.Object, p.route.Pos, "the path %q looks like a pattern, but Ingress %s has no use-regex, ", p.text, in.key)
 	f.Fix = "add " + t.prefix + `use-regex: "true"`
 	if bare, isGlob := strings.CutSuffix(p.text, "*"); isGlob && strings.HasSuffix(bare, "/") && !looksLikeRegex(bare) {
-		f.Fix = "write " + quote(bare) + " with pathType: Prefix"
+		f.Fix = "write " + strconv.Quote(bare) + " with pathType: Prefix"
 	}
 	if s.regex.set() {
 		f.Severity = finding.Warning
-		f.Message += "so it is one only while Ingress " + s.regexOwner.key + " makes the paths of " + quote(s.host) + " regexes"
+		f.Message += "so it is one only while Ingress " + s.regexOwner.key + " makes the paths of " + strconv.Quote(s.host) + " regexes"
 	} else {
 		f.Message += "so it matches only a request with those very characters"
 	}

@@ -46,13 +46,13 @@ func (t *translator) tune(in *ingress) (lines directives) {
 	}
 	for _, name := range timeouts {
 		v := t.option(in, name)
-		add(directiveOf(name), v, strings.TrimPrefix(v.text, "+")+"s")
+		add(edge.DirectiveOf(name), v, strings.TrimPrefix(v.text, "+")+"s")
 	}
 	for _, name := range []string{
 		"proxy-buffering", "proxy-buffer-size", "proxy-busy-buffers-size", "proxy-request-buffering", "proxy-http-version",
 		"proxy-cookie-domain", "proxy-cookie-path", "proxy-next-upstream-timeout", "proxy-next-upstream-tries",
 	} {
-		add(directiveOf(name), t.option(in, name), t.option(in, name).text)
+		add(edge.DirectiveOf(name), t.option(in, name), t.option(in, name).text)
 	}
 	count, each := t.option(in, "proxy-buffers-number"), t.option(in, "proxy-buffer-size")
 	add("proxy_buffers", choose(count.node != nil, count, each), count.text, each.text)
@@ -129,7 +129,7 @@ func (t *translator) protocolLines(in *ingress) (lines directives) {
 	if setHeader(in) == "grpc_set_header" && t.release.has(grpcTimeouts) {
 		for _, name := range timeouts {
 			v := t.option(in, name)
-			lines = append(lines, edge.Line(v.at, strings.Replace(directiveOf(name), "proxy", "grpc", 1), v.text+"s"))
+			lines = append(lines, edge.Line(v.at, strings.Replace(edge.DirectiveOf(name), "proxy", "grpc", 1), v.text+"s"))
 		}
 	}
 	if protocol.text == "FCGI" {

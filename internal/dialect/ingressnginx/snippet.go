@@ -2,6 +2,7 @@ package ingressnginx
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
@@ -40,7 +41,7 @@ func (t *translator) adapt(owner *kube.Object, body directives, inServer bool) (
 	for _, d := range body {
 		switch {
 		case lacks(d.Name):
-			t.breakage(owner, d, "the nginx of ingress-nginx is built without "+quote(d.Name))
+			t.breakage(owner, d, "the nginx of ingress-nginx is built without "+strconv.Quote(d.Name))
 			if _, known := catalog.Lookup(d.Name, catalog.Anywhere); known { // Validation has more to say of a typo.
 				d = unmodelled(d, "the controller's nginx refuses this directive")
 			}

@@ -57,13 +57,8 @@ func (t *translator) namesOf(s secret) (names []string, shown bool) {
 	return t.listed[s], false
 }
 
-func wildcardOf(host string) string {
-	_, parent, _ := strings.Cut(host, ".")
-	return "*." + parent
-}
-
 func covers(names []string, host string) bool {
-	wildcard := wildcardOf(host)
+	wildcard := edge.WildcardOf(host)
 	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, host) || strings.EqualFold(name, wildcard) })
 }
 
@@ -124,7 +119,7 @@ func (t *translator) certificateOf(s *server, name string) *certificate {
 			return c
 		}
 	}
-	if wildcard := t.servers[wildcardOf(name)]; wildcard != nil {
+	if wildcard := t.servers[edge.WildcardOf(name)]; wildcard != nil {
 		return wildcard.certificate
 	}
 	return nil
@@ -217,7 +212,7 @@ func (t *translator) backendTLS(in *ingress, inServer bool) (lines directives) {
 	}
 	for _, name := range names {
 		if v := t.with(in, name); v.set() {
-			lines = append(lines, t.raw(v.at, directiveOf(name), v.text)...)
+			lines = append(lines, t.raw(v.at, edge.DirectiveOf(name), v.text)...)
 		}
 	}
 	if in.backendIdentity {
@@ -225,6 +220,3 @@ func (t *translator) backendTLS(in *ingress, inServer bool) (lines directives) {
 	}
 	return lines
 }
-
-// directiveOf gives the directive that an annotation or a key is named after.
-func directiveOf(name string) string { return strings.ReplaceAll(name, "-", "_") }

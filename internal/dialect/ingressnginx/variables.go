@@ -63,7 +63,7 @@ func (t *translator) identity(d *draft) (lines directives) {
 	}
 	if t.release.has(strictDefaults) {
 		for _, name := range []string{"force-ssl-redirect", "ssl-redirect", "preserve-trailing-slash", "use-port-in-redirects"} {
-			known[directiveOf(name)] = strconv.FormatBool(d.steering() != nil && t.option(d.in, name).on())
+			known[edge.DirectiveOf(name)] = strconv.FormatBool(d.steering() != nil && t.option(d.in, name).on())
 		}
 		known["force_no_ssl_redirect"] = strconv.FormatBool(isUnder(d.path, t.key("no-tls-redirect-locations")))
 	}

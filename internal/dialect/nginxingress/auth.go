@@ -51,7 +51,7 @@ func (s *server) backendTLS(g *guards, p policy) bool {
 func (s *server) apiKey(g *guards, p policy) bool {
 	reference, at, key := p.spec.Get("clientSecret"), p.spec.Nearest("suppliedIn"), ""
 	for _, name := range values(p.spec.Get("suppliedIn", "header")) {
-		key += "${http_" + directiveOf(strings.ToLower(name)) + "}"
+		key += "${http_" + edge.DirectiveOf(strings.ToLower(name)) + "}"
 	}
 	for _, name := range values(p.spec.Get("suppliedIn", "query")) {
 		key += "${arg_" + name + "}"

@@ -69,7 +69,7 @@ func (t *translator) pool(get func(string) *kube.Node, others ...string) (b bloc
 	}
 	for _, name := range others {
 		if n := get(name); n != nil {
-			b.join(edge.Setting(n.Pos, "upstream_"+directiveOf(name[strings.Index(name, "/")+1:]), fmt.Sprint(n.Plain())))
+			b.join(edge.Setting(n.Pos, "upstream_"+edge.DirectiveOf(name[strings.Index(name, "/")+1:]), fmt.Sprint(n.Plain())))
 		}
 	}
 	return b

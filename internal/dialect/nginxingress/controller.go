@@ -97,7 +97,7 @@ func (t *translator) begin(served []*host) {
 	b.add(at, "default_type", "application/octet-stream")
 	b.add(at, "sendfile", "on")
 	for _, key := range []string{"client-body-buffer-size", "keepalive-timeout", "keepalive-requests", "ssl-protocols"} {
-		b.join(t.set(directiveOf(key), t.settled(key))...)
+		b.join(t.set(edge.DirectiveOf(key), t.settled(key))...)
 	}
 	if n := t.settled("ssl-ciphers"); n.String() != "" {
 		b.add(n.Pos, "ssl_ciphers", unescape(strings.Trim(n.Value, "\n")))
@@ -136,9 +136,6 @@ func (t *translator) settled(key string) *kube.Node {
 	}
 	return nil
 }
-
-// directiveOf gives the directive after which an annotation or a key is named.
-func directiveOf(name string) string { return strings.ReplaceAll(name, "-", "_") }
 
 // table makes a map from pairs of a key and its result.
 func table(at source.Pos, from, to string, pairs ...string) *syntax.Directive {

@@ -54,7 +54,7 @@ func (v *virtualServer) tuning(h *hop) block {
 	b.join(v.set("client_body_buffer_size", u.Get("client-body-buffer-size"))...)
 	b.join(slices.Concat(v.set("proxy_max_temp_file_size", get("max-temp-file-size")), v.toggle("proxy_buffering", get("buffering")))...)
 	for _, f := range [][2]string{{"next-upstream", "error timeout"}, {"next-upstream-timeout", "0s"}, {"next-upstream-tries", "0"}} {
-		if name := h.module + "_" + directiveOf(f[0]); u.Get(f[0]) != nil {
+		if name := h.module + "_" + edge.DirectiveOf(f[0]); u.Get(f[0]) != nil {
 			b.join(v.set(name, u.Get(f[0]))...)
 		} else {
 			b.join(v.fixed(name, strings.Fields(f[1])...)...)

@@ -89,7 +89,7 @@ func (s *server) tuning(module string, o options) (b block) {
 	b.join(s.buffers(o.get("proxy-buffers"), o.get("proxy-buffer-size"), o.get("proxy-busy-buffers-size"))...)
 	b.join(s.set("client_body_buffer_size", o.own["client-body-buffer-size"])...)
 	for _, name := range []string{"client-max-body-size", "proxy-max-temp-file-size", "proxy-next-upstream", "proxy-next-upstream-timeout", "proxy-next-upstream-tries"} {
-		b.join(s.set(directiveOf(name), o.get(name))...)
+		b.join(s.set(edge.DirectiveOf(name), o.get(name))...)
 	}
 	return b
 }
@@ -114,7 +114,7 @@ func (s *server) rewrite(p path) block {
 	}
 	pattern := map[string]string{"case_sensitive": "^", "case_insensitive": "(?i)^"}[kind.String()] + p.text
 	if strings.ContainsAny(p.text, " {") {
-		s.fixes[lineOf(target.Pos)] = "the controller writes the path " + quoted(p.text) + " into a rewrite without quotes: do without pathType Exact and braces"
+		s.fixes[target.Pos.WholeLine()] = "the controller writes the path " + quoted(p.text) + " into a rewrite without quotes: do without pathType Exact and braces"
 	} else {
 		s.lintCaptures(p.of.Object, target, unescape(pattern), p.text)
 	}
@@ -147,7 +147,7 @@ func setHeaders(in *ingress) (b block) {
 		for entry := range strings.SplitSeq(n.Value, ",") {
 			name, text, given := strings.Cut(entry, ":")
 			if name = strings.TrimSpace(name); !given {
-				text = "$http_" + directiveOf(strings.ToLower(name))
+				text = "$http_" + edge.DirectiveOf(strings.ToLower(name))
 			}
 			b.add(n.Pos, "proxy_set_header", name, strings.TrimSpace(text))
 		}
@@ -176,7 +176,7 @@ func (s *server) pass(p path, module, upstream string) block {
 	uri := admit.Rewrites(in.own["rewrites"])[p.service.Get("name").String()]
 	if uri != "" {
 		at = in.own["rewrites"].Pos
-		s.fixes[lineOf(at)] = "use nginx.org/rewrite-target: nginx.org/rewrites suits neither a regex nor gRPC"
+		s.fixes[at.WholeLine()] = "use nginx.org/rewrite-target: nginx.org/rewrites suits neither a regex nor gRPC"
 	}
 	b := block{edge.Line(at, module+"_pass", scheme(module, p.listedIn("ssl-services") != nil)+upstream+unescape(uri))}
 	if in.master != nil && module == "proxy" {
@@ -213,7 +213,7 @@ func (s *server) authLocations(in *ingress, withSignin bool) {
 			b.join(withCORS(nil, in.master.guards.cors)...)
 		}
 		s.locate(auth.at, where, s.endAuth(b, auth, where, upstream, uri))
-		s.fixes[lineOf(auth.at)] = "the controller cannot write externalAuth beside path-regex, nor for more than one path of the minions: refer to the Policy from the master"
+		s.fixes[auth.at.WholeLine()] = "the controller cannot write externalAuth beside path-regex, nor for more than one path of the minions: refer to the Policy from the master"
 	}
 	if in.master == nil || in.master.guards.auth == nil || in.master.guards.auth.internalPath() != auth.internalPath() {
 		write(auth.internalPath(), auth.uri(), append(auth.checking(), s.snippet(auth.spec.Get("authSnippets"))...))

@@ -144,11 +144,9 @@ func (t *translator) finish(http block) *edge.Proxy {
 		}
 	}
 	for i, f := range p.Faults {
-		if fix := t.fixes[lineOf(f.Pos)]; f.Rule == edge.BrokenConfig.ID && fix != "" {
+		if fix := t.fixes[f.Pos.WholeLine()]; f.Rule == edge.BrokenConfig.ID && fix != "" {
 			p.Faults[i].Fix = fix
 		}
 	}
 	return p
 }
-
-func lineOf(at source.Pos) source.Pos { return source.Pos{File: at.File, Line: at.Line} }

@@ -76,7 +76,7 @@ func (v *virtualServer) conditions(all []*kube.Node, name string) string {
 		subject := c.Get("variable").String()
 		for key, prefix := range map[string]string{"header": "$http_", "cookie": "$cookie_", "argument": "$arg_"} {
 			if n := c.Get(key); n != nil {
-				subject = prefix + directiveOf(n.Value)
+				subject = prefix + edge.DirectiveOf(n.Value)
 			}
 		}
 		key, negated := strings.CutPrefix(c.Get("value").String(), "!")

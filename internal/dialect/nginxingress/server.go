@@ -247,7 +247,7 @@ func (t *translator) unquoted(at source.Pos, path string) []string {
 	if read := t.splice(at, "location", path); len(read) == 1 {
 		return read[0].Args
 	}
-	t.fixes[lineOf(at)] = "the controller writes the path " + quoted(path) + " without quotes: do without braces, or set nginx.org/path-regex if it is an Ingress's"
+	t.fixes[at.WholeLine()] = "the controller writes the path " + quoted(path) + " without quotes: do without braces, or set nginx.org/path-regex if it is an Ingress's"
 	return []string{path}
 }
 

@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"hash/maphash"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/resmap"
@@ -178,34 +176,7 @@ func fromJSON(data []byte) (*kube.Node, error) {
 	if err := decoder.Decode(&value); err != nil {
 		return nil, err
 	}
-	return nodeOf("", value), nil
-}
-
-func nodeOf(key string, value any) *kube.Node {
-	n := &kube.Node{Key: key}
-	switch value := value.(type) {
-	case map[string]any:
-		n.Type = kube.Map
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			n.Children = append(n.Children, nodeOf(key, value[key]))
-		}
-	case []any:
-		n.Type = kube.List
-		for _, item := range value {
-			n.Children = append(n.Children, nodeOf("", item))
-		}
-	case string:
-		n.Type, n.Value = kube.String, value
-	case bool:
-		n.Type, n.Value = kube.Bool, strconv.FormatBool(value)
-	case json.Number:
-		n.Type, n.Value = kube.Int, value.String()
-		if _, err := value.Int64(); err != nil {
-			f, _ := strconv.ParseFloat(n.Value, 64) // It is JSON.
-			n.Type, n.Value = kube.Float, strconv.FormatFloat(f, 'g', -1, 64)
-		}
-	}
-	return n
+	return kube.NodeOf("", value), nil
 }
 
 // An output is an object of the result, with its record.

@@ -52,11 +52,6 @@ func tlsHosts(o *kube.Object) (hosts []*kube.Node) {
 	return hosts
 }
 
-func wildcardOf(host string) string {
-	_, parent, _ := strings.Cut(host, ".")
-	return "*." + parent
-}
-
 // checkTLSHosts takes the hosts for which any Ingress of the controller has TLS.
 func checkTLSHosts(pass *rule.Pass, c *edge.Controller, o *kube.Object, secured map[string]bool) {
 	spare, isF5 := tlsHosts(o), c.Product == edge.NginxIngress
@@ -69,9 +64,9 @@ func checkTLSHosts(pass *rule.Pass, c *edge.Controller, o *kube.Object, secured 
 		host := r.Get("host")
 		name := strings.ToLower(host.String())
 		spare = slices.DeleteFunc(spare, func(n *kube.Node) bool {
-			return strings.EqualFold(n.Value, name) || !isF5 && n.Value == wildcardOf(name)
+			return strings.EqualFold(n.Value, name) || !isF5 && n.Value == edge.WildcardOf(name)
 		})
-		if name != "" && !schema.IsPlaceholder(name) && !secured[name] && (isF5 || !secured[wildcardOf(name)] && !isRequested(pass, o, name)) &&
+		if name != "" && !schema.IsPlaceholder(name) && !secured[name] && (isF5 || !secured[edge.WildcardOf(name)] && !isRequested(pass, o, name)) &&
 			!slices.ContainsFunc(bare, func(n *kube.Node) bool { return n.Value == host.Value }) {
 			bare = append(bare, host)
 		}
@@ -106,6 +101,6 @@ func checkTLSHosts(pass *rule.Pass, c *edge.Controller, o *kube.Object, secured 
 func isRequested(pass *rule.Pass, o *kube.Object, host string) bool {
 	return slices.ContainsFunc(pass.Known.OfKind("Certificate"), func(c *kube.Object) bool {
 		return o.Get("spec", "tls").Find("secretName", c.Get("spec", "secretName").String()) != nil &&
-			slices.ContainsFunc(c.Get("spec", "dnsNames").Items(), func(n *kube.Node) bool { return n.Value == host || n.Value == wildcardOf(host) })
+			slices.ContainsFunc(c.Get("spec", "dnsNames").Items(), func(n *kube.Node) bool { return n.Value == host || n.Value == edge.WildcardOf(host) })
 	})
 }

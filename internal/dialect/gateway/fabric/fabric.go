@@ -175,13 +175,11 @@ func (t *translator) refuse(rule edge.Rule, in *kube.Object, f *fault, effect st
 func name(o *kube.Object) string { return "the " + o.Kind() + " " + edge.Key(o) }
 
 // unfilled gives a mark for the first value below a field that still has a placeholder, or nil.
-func unfilled(n *kube.Node) (mark *syntax.Directive) {
-	n.Walk(func(field *kube.Node) {
-		if mark == nil && edge.Unfilled(field.Value) {
-			mark = edge.Unknown(field.Pos, "a placeholder is not filled in", n)
-		}
-	})
-	return mark
+func unfilled(n *kube.Node) *syntax.Directive {
+	if field := edge.FirstUnfilled(n); field != nil {
+		return edge.Unknown(field.Pos, "a placeholder is not filled in", n)
+	}
+	return nil
 }
 
 // mayHide reports whether an object that is absent may be there all the same. A source that has the

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/dialect/gateway"
@@ -49,10 +46,6 @@ type match struct {
 	test   string
 	throws bool
 	doubt  *syntax.Directive
-}
-
-func isHostname(host string) bool {
-	return len(validation.IsDNS1123Subdomain(strings.TrimPrefix(host, "*."))) == 0
 }
 
 // readRoute validates a route. A fault in a match drops its rule, and one in a filter makes it answer 500; but
@@ -113,7 +106,7 @@ func (t *translator) routeFault(r *gateway.Route) *fault {
 		return f
 	}
 	for _, host := range r.Object.Get("spec", "hostnames").Items() {
-		if !isHostname(host.Value) {
+		if !gateway.IsHostname(host.Value) {
 			return faultAt(host.Pos, "%q is no hostname", host.Value)
 		}
 	}

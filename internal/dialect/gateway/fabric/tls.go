@@ -209,7 +209,7 @@ func (t *translator) backendTLSFault(p *policy) *fault {
 	validation := p.Get("spec", "validation")
 	refs, wellKnown := validation.Get("caCertificateRefs").Items(), validation.Get("wellKnownCACertificates")
 	switch host := validation.Get("hostname").String(); {
-	case !isHostname(host):
+	case !gateway.IsHostname(host):
 		return faultAt(p.Nearest("spec", "validation", "hostname"), "%q is no hostname", host)
 	case wellKnown != nil && len(refs) == 0:
 		return oneOf("System").fault(wellKnown)

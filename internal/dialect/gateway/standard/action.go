@@ -50,7 +50,7 @@ func (s *server) filters(m *gateway.Match, filters []*gateway.Filter, module str
 	var mirrors []string
 	var last directives // A redirect ends the script.
 	for _, f := range filters {
-		if field := unfilled(f.Spec); field != nil {
+		if field := edge.FirstUnfilled(f.Spec); field != nil {
 			lines = append(lines, edge.Unknown(field.Pos, fmt.Sprintf("%q is not filled in", field.Value), f.Node))
 		}
 		if edit := f.Path; edit != nil && isOpen(m, edit) {
@@ -72,16 +72,6 @@ func (s *server) filters(m *gateway.Match, filters []*gateway.Filter, module str
 		}
 	}
 	return append(lines, last...)
-}
-
-// unfilled gives a field below a node that holds a placeholder, or nil.
-func unfilled(n *kube.Node) (found *kube.Node) {
-	n.Walk(func(field *kube.Node) {
-		if edge.Unfilled(field.Value) {
-			found = cmp.Or(found, field)
-		}
-	})
-	return found
 }
 
 // extension marks a filter that is the implementation's own.
