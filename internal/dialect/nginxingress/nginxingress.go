@@ -144,7 +144,7 @@ func (t *translator) finish(http block) *edge.Proxy {
 		}
 	}
 	for i, f := range p.Faults {
-		if fix := t.fixes[f.Pos.WholeLine()]; f.Rule == edge.BrokenConfig.ID && fix != "" {
+		if fix := t.fixes[f.WholeLine()]; f.Rule == edge.BrokenConfig.ID && fix != "" {
 			p.Faults[i].Fix = fix
 		}
 	}
