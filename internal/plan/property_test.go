@@ -112,8 +112,11 @@ func holdToSingleRequests(t *testing.T, projects [2]*project.Project, opts Optio
 	}
 	pairs, listed, unknown := clusters[0].pairs, map[*diff.Change]bool{}, 0
 	shown := map[string]bool{}
-	if slices.ContainsFunc(pairs, func(p *pair) bool { return p.broken }) {
-		t.Skip("nginx refuses a side, so the plan claims nothing")
+	if i := slices.IndexFunc(pairs, func(p *pair) bool { return p.broken }); i >= 0 {
+		if _, unknown := pairs[i].entries(); len(unknown) == 0 {
+			t.Error("nginx refuses a side, and nothing is unknown")
+		}
+		return
 	}
 	for _, p := range distinct(pairs) {
 		if err := p.compare(t.Context(), opts); err != nil {
