@@ -23,12 +23,12 @@ the Service in the same namespace.`,
 	Bad:  webService + edit(webIngress, "{name: web, port", "{name: web-svc, port"),
 	Good: webService + webIngress,
 	Target: inScene(func(s *scene) {
-		used := map[string]bool{}
+		used, wanted := map[string]bool{}, map[[2]string]bool{}
 		for _, b := range s.routes() {
 			used[b.name.Value] = true
 		}
 		for _, b := range s.routes() {
-			s.checkReference(reference{by: b.by, kind: "Service", namespace: b.namespace, name: b.name, harm: "its requests fail", taken: used})
+			s.checkReference(reference{by: b.by, kind: "Service", namespace: b.namespace, name: b.name, harm: "its requests fail", taken: used, wanted: wanted})
 		}
 		for _, o := range ofKind(s.Objects, "apps", "StatefulSet") {
 			s.checkReference(reference{

@@ -86,6 +86,8 @@ type reference struct {
 	harm            string
 	// taken has the names that references of its sort use. If it is nil, an object that none uses is no sign.
 	taken map[string]bool
+	// wanted, if not nil, gathers the objects that were asked to be added, since that mends all their references.
+	wanted map[[2]string]bool
 	// external says that such objects are often made outside the repository, and mild that the harm is small.
 	external, mild bool
 }
@@ -99,8 +101,13 @@ func (s *scene) checkReference(r reference) {
 		return
 	}
 	at, has, fix := r.name.Pos, "", "add it, or correct the name"
-	switch {
+	switch key := [2]string{r.namespace, r.name.Value}; {
+	case meant == nil && r.wanted[key]:
+		return
 	case meant == nil:
+		if r.wanted != nil {
+			r.wanted[key] = true
+		}
 	case !kube.MayShare(meant.Namespace(), r.namespace):
 		has, fix = fmt.Sprintf(" in the namespace %q, only in %q", r.namespace, meant.Namespace()), "put both in one namespace"
 		if stray := s.strayOf(r.by, meant); r.namespace == r.by.Namespace() && stray.Get("metadata", "namespace") != nil {

@@ -59,6 +59,7 @@ func TestMissingService(t *testing.T) {
 		{"the only Service is unused", webService + naming("shop"), `error ingress.yaml:6 "web"`},
 		{"the Service is in another namespace", within("shop", webService+webDeployment) + within("edge", webIngress), `error ingress.yaml:3 "shop"`},
 		{"a route has a typo", webService + route, `error route.yaml:5 "wbe"`},
+		{"one that many routes lack is asked for once", naming("wbe") + route, `warning ingress.yaml:6 "wbe"`},
 		{"an operator may make it", webService + operator + naming("cache"), "warning ingress.yaml:6"},
 		{"no Service is like it", webIngress, "warning ingress.yaml:6"},
 		{"a StatefulSet has none", edit(webDeployment, "Deployment", "StatefulSet") + "  serviceName: web\n", "warning deployment.yaml:15 DNS"},
