@@ -7,6 +7,7 @@ package edge
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/ngxproof/ngxproof/internal/dialect"
 	"github.com/ngxproof/ngxproof/internal/finding"
@@ -49,6 +50,10 @@ type Proxy struct {
 	// Modelled holds the objects that do nothing to requests but what the config says. What is not modelled
 	// of them is marked in the config, so two equal configs prove that an edit of one changed nothing.
 	Modelled map[*kube.Object]bool
+
+	// written holds the headers that its filters decide, once [Proxy.Unspecified] has looked for them.
+	written   map[string]bool
+	filtering sync.Once
 }
 
 // A Route is one object's claim to a path of a host.

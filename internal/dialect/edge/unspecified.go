@@ -30,15 +30,17 @@ func (p *Proxy) Unspecified() func(field string) bool {
 	if p == nil || p.Controller.Product != GatewayAPI {
 		return nil
 	}
-	written := map[string]bool{}
-	filtered(p.Config.Directives, written)
+	p.filtering.Do(func() {
+		p.written = map[string]bool{}
+		filtered(p.Config.Directives, p.written)
+	})
 	return func(field string) bool {
 		group, name, _ := strings.Cut(field, ".")
 		if group == "settings" {
 			return isTuning(name)
 		}
 		name = strings.ToLower(name)
-		return !written[group+"."+name] && slices.ContainsFunc(ownHeaders[group], func(own string) bool {
+		return !p.written[group+"."+name] && slices.ContainsFunc(ownHeaders[group], func(own string) bool {
 			return own == name || strings.HasSuffix(own, "-") && strings.HasPrefix(name, own)
 		})
 	}
