@@ -95,13 +95,13 @@ func Choose(subjects []*Subject, req traffic.Request) (*Subject, error) {
 			return s, err
 		}
 	}
-	if len(open) == 0 {
-		open = proxies
+	if len(open) > 0 {
+		return oneProxy(open, wire)
 	}
-	if routing := bestRouted(open, wire, false); len(routing) > 0 {
-		open = routing
+	if routing := bestRouted(proxies, wire, false); len(routing) > 0 { // None has the port.
+		return oneProxy(routing, wire)
 	}
-	return oneProxy(open, wire)
+	return oneProxy(proxies, wire)
 }
 
 // chooseWorkload gives the only subject, or else the one that serves a request's host, or the one of a
