@@ -76,7 +76,7 @@ func (x *variableIndex) noteDefinitions(d *syntax.Directive) {
 // directiveOf gives the directive that a placeholder stands or stood in, or nil.
 func (x *variableIndex) directiveOf(u use) *syntax.Directive {
 	x.build()
-	onLine := x.lines[lineOf(u.at)]
+	onLine := x.lines[u.at.WholeLine()]
 	i := slices.IndexFunc(onLine[:min(len(onLine), maxDirectivesOnLine)], func(d *syntax.Directive) bool {
 		if u.left {
 			return mentions(d, u.written)

@@ -58,7 +58,7 @@ func (m *machine) read(s *Started) {
 	}
 	// A Gap says what an include of the image's own cannot show, at a line that says more.
 	m.findings = append(m.findings, slices.DeleteFunc(slices.Clone(r.loading), func(f finding.Finding) bool {
-		return f.Rule == syntax.RuleMissingInclude && len(r.doubts) > 0 && (lineOf(f.Pos) == lineOf(m.spec.Image.Pos) || f.Pos == m.launch.pos)
+		return f.Rule == syntax.RuleMissingInclude && len(r.doubts) > 0 && (f.WholeLine() == m.spec.Image.Pos.WholeLine() || f.Pos == m.launch.pos)
 	})...)
 	r.soften()
 
@@ -192,4 +192,3 @@ func each(directives []*syntax.Directive, visit func(*syntax.Directive)) {
 }
 
 // lineOf gives a position without its column.
-func lineOf(at source.Pos) source.Pos { return source.Pos{File: at.File, Line: at.Line} }

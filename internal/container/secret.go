@@ -114,7 +114,7 @@ func isKeyword(text string) bool {
 func (s *Started) Explain(findings []finding.Finding) []finding.Finding {
 	var kept []finding.Finding
 	for _, f := range findings {
-		if errors, ok := s.explained[lineOf(f.Pos)]; ok && (f.Rule == syntax.RuleUnfilled || errors && isEcho(f.Rule)) {
+		if errors, ok := s.explained[f.WholeLine()]; ok && (f.Rule == syntax.RuleUnfilled || errors && isEcho(f.Rule)) {
 			continue
 		}
 		f.Message, f.Fix = s.hide(f.Message), s.hide(f.Fix)

@@ -43,7 +43,7 @@ func (r *reading) soften() {
 		faulty := map[source.Pos]bool{}
 		for _, f := range r.errors() {
 			if why := doubtAbout(f); why != nil {
-				r.findings, faulty[lineOf(f.Pos)] = append(r.findings, softened(f, why)), true
+				r.findings, faulty[f.WholeLine()] = append(r.findings, softened(f, why)), true
 			}
 		}
 		if len(faulty) == 0 {
@@ -73,9 +73,9 @@ func (r *reading) doubtsByFinding() func(finding.Finding) *doubt {
 		case r.launch.blind:
 			return r.launch.doubt
 		case among(f.Rule, "unknown-variable unknown-reference missing-directive duplicate conflict"): // These involve two lines.
-			return cmp.Or(lines[lineOf(f.Pos)], r.changed)
+			return cmp.Or(lines[f.WholeLine()], r.changed)
 		}
-		return lines[lineOf(f.Pos)]
+		return lines[f.WholeLine()]
 	}
 }
 
@@ -89,7 +89,7 @@ func softened(f finding.Finding, why *doubt) finding.Finding {
 func withUnknown(directives []*syntax.Directive, lines map[source.Pos]bool) []*syntax.Directive {
 	var out []*syntax.Directive
 	for _, d := range directives {
-		if lines[lineOf(d.End)] {
+		if lines[d.End.WholeLine()] {
 			d = unknownDirective([]*syntax.Directive{d}, d.Pos)
 		} else if len(d.Block) > 0 {
 			copied := *d

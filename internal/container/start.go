@@ -108,7 +108,7 @@ func (s *Started) Stock() bool { return s.stock }
 func (s *Started) NameVariables(findings []finding.Finding) {
 	for i := range findings {
 		f := &findings[i]
-		for _, u := range s.filled[lineOf(f.Pos)] {
+		for _, u := range s.filled[f.WholeLine()] {
 			if f.Severity == finding.Error && isEcho(f.Rule) && (strings.Contains(f.Message, u.value.text) || strings.ContainsAny(u.value.text, `; "`)) {
 				f.Message += fmt.Sprintf("; %s is set at %s", u.name, u.value.pos)
 			}

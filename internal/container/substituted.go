@@ -42,7 +42,7 @@ func (r *reading) reportSubstituted(uses []use) {
 		list := &r.faults
 		for _, u := range groups[key] {
 			if _, refused := r.refusalAt(u.at); refused {
-				list, r.explained[lineOf(u.at)] = &r.findings, true
+				list, r.explained[u.at.WholeLine()] = &r.findings, true
 			}
 		}
 		*list = append(*list, substitutedFinding(groups[key]))

@@ -54,12 +54,12 @@ func (r *reading) servers() (own, some bool) {
 	stock := map[source.Pos]bool{}
 	for _, at := range r.sources {
 		if at.node.stock {
-			stock[lineOf(at.node.Start)] = true
+			stock[at.node.Start.WholeLine()] = true
 		}
 	}
 	each(r.config.Directives, func(d *syntax.Directive) {
 		if d.Name == "server" && d.HasBlock {
-			own, some = own || !stock[lineOf(d.Pos)], true
+			own, some = own || !stock[d.Pos.WholeLine()], true
 		}
 	})
 	return own, some

@@ -58,7 +58,7 @@ func (r *reading) reportUse(u use, at place, index *variableIndex, again bool) {
 		return
 	}
 	if stops || u.left || f.Rule == RuleUnset && u.value.doubt != nil {
-		r.explained[lineOf(u.at)] = stops || r.explained[lineOf(u.at)]
+		r.explained[u.at.WholeLine()] = stops || r.explained[u.at.WholeLine()]
 	}
 	if f.Rule == RuleUnrendered && f.Severity == finding.Warning {
 		r.depend(&doubt{reason: "nothing in the repository fills in " + u.written, at: u.at, on: []string{u.name}}, true)
@@ -178,11 +178,11 @@ func (r *reading) refusalAt(at source.Pos) (finding.Finding, bool) {
 		r.refused = map[source.Pos]finding.Finding{}
 		for _, f := range slices.Backward(slices.Concat(r.loading, r.errors())) {
 			if f.Severity == finding.Error && isEcho(f.Rule) {
-				r.refused[lineOf(f.Pos)] = f
+				r.refused[f.WholeLine()] = f
 			}
 		}
 	}
-	f, ok := r.refused[lineOf(at)]
+	f, ok := r.refused[at.WholeLine()]
 	return f, ok
 }
 
@@ -199,7 +199,7 @@ func (r *reading) filled() map[source.Pos][]use {
 	for _, at := range r.sources {
 		for _, u := range at.node.uses {
 			if v := u.value; !u.left && v.text != "" && v.pos.File != "" && v.unknown() == nil && !isSensitive(u) {
-				lines[lineOf(u.at)] = append(lines[lineOf(u.at)], u)
+				lines[u.at.WholeLine()] = append(lines[u.at.WholeLine()], u)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/nginx/eval"
+	"github.com/ngxproof/ngxproof/internal/nginx/model"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
 
@@ -42,7 +43,7 @@ func bestRouted(proxies []*Subject, wire traffic.Wire, workloadNamesIt bool) (be
 
 // routesOf gives the routes of a proxy that fit a request's host best.
 func (s *Subject) routesOf(wire traffic.Wire) (top int, best []*edge.Route) {
-	host := hostOf(wire)
+	host := model.HostName(wire)
 	for _, r := range s.Proxy.Routes {
 		fit := noRoute
 		switch suffix, isWildcard := strings.CutPrefix(r.Host, "*"); {
@@ -63,17 +64,13 @@ func (s *Subject) routesOf(wire traffic.Wire) (top int, best []*edge.Route) {
 	return top, best
 }
 
-func hostOf(wire traffic.Wire) string {
-	host, _, _ := strings.Cut(strings.ToLower(wire.Headers[0].Value), ":")
-	return strings.TrimSuffix(host, ".")
-}
-
 // passedOver tells of the Ingresses that name a request's host and that the proxy does not take, since
 // its answer would otherwise make no sense.
 func (s *Subject) passedOver(req traffic.Request) (steps []eval.Step) {
 	wire, _ := req.Wire() // It has been followed.
+	host := model.HostName(wire)
 	for _, o := range s.cluster.Edge().Site.Objects.OfKind("Ingress") {
-		if rule := o.Get("spec", "rules").Find("host", hostOf(wire)); rule != nil && !s.Proxy.Modelled[o] {
+		if rule := o.Get("spec", "rules").Find("host", host); rule != nil && !s.Proxy.Modelled[o] {
 			steps = append(steps, eval.Step{What: fmt.Sprintf("%s names this host, but %s does not take it", o.ID(), s.Name), Pos: rule.Pos})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ngxproof/ngxproof/internal/dialect"
+	"github.com/ngxproof/ngxproof/internal/dialect/edge"
 	"github.com/ngxproof/ngxproof/internal/nginx/syntax"
 	"github.com/ngxproof/ngxproof/internal/traffic"
 )
@@ -193,9 +194,6 @@ func (o *outline) keep(kept map[string]bool, wanted func(host string) bool) {
 // answers nothing, and of the definitions those that are still in use.
 func (o *outline) shrink(kept map[string]bool) *dialect.Instance {
 	at := o.http.Pos
-	line := func(name string, args ...string) *syntax.Directive {
-		return &syntax.Directive{Name: name, Args: args, Pos: at, End: at}
-	}
 	var whole, stubs []*syntax.Directive
 	names := map[string]*syntax.Directive{}
 	for _, s := range o.servers {
@@ -205,11 +203,9 @@ func (o *outline) shrink(kept map[string]bool) *dialect.Instance {
 		}
 		lines, key := greeting(s)
 		if names[key] == nil {
-			names[key] = line("server_name")
-			stub := line("server")
-			lines = append(lines, names[key], line("return", strconv.Itoa(traffic.NoAnswer)))
-			stub.HasBlock, stub.Block = true, lines
-			stubs = append(stubs, stub)
+			names[key] = edge.Line(at, "server_name")
+			lines = append(lines, names[key], edge.Line(at, "return", strconv.Itoa(traffic.NoAnswer)))
+			stubs = append(stubs, edge.Block(at, []string{"server"}, lines...))
 		}
 		names[key].Args = append(names[key].Args, wordsOf(s, "server_name")...)
 	}
@@ -225,7 +221,7 @@ func (o *outline) shrink(kept map[string]bool) *dialect.Instance {
 	still := assignedIn(http.Block)
 	for _, name := range slices.Sorted(maps.Keys(o.assigned)) {
 		if used[name] && !still[name] { // nginx refuses a variable that nothing assigns.
-			stubs[0].Block = append(stubs[0].Block, line("set", name, ""))
+			stubs[0].Block = append(stubs[0].Block, edge.Line(at, "set", name, ""))
 		}
 	}
 	cfg := *o.in.Config

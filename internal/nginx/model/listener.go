@@ -72,9 +72,14 @@ func (c *Config) Serves(w traffic.Wire) bool {
 	if l == nil {
 		return false
 	}
-	host, _, _ := strings.Cut(term.Lower.Apply(w.Headers[0].Value), ":")
-	host = strings.TrimSuffix(host, ".")
+	host := HostName(w)
 	return l.Names.Has(host) || l.Regexes.Has(host)
+}
+
+// HostName gives a request's host as it is compared with names: in lower case, with no port and no final dot.
+func HostName(w traffic.Wire) string {
+	host, _, _ := strings.Cut(term.Lower.Apply(w.Headers[0].Value), ":")
+	return strings.TrimSuffix(host, ".")
 }
 
 // listen builds the listeners of all servers.

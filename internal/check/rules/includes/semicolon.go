@@ -33,7 +33,7 @@ End the line with a semicolon.`,
 		s := &semicolons{pass: pass, sources: newSources(pass), refused: map[source.Pos]bool{}}
 		for _, f := range in.Findings {
 			if f.Severity == finding.Error && strings.Contains(f.Message, "semicolon is missing") {
-				s.refused[source.Pos{File: f.File, Line: f.Line}] = true
+				s.refused[f.WholeLine()] = true
 			}
 		}
 		s.block(in.Config.Directives, catalog.Main)
@@ -57,7 +57,7 @@ func (s *semicolons) block(directives []*syntax.Directive, in catalog.Context) {
 			if inner := innerContext(d.Name, in); inner != 0 {
 				s.block(d.Block, inner)
 			}
-		case !d.Recovered && len(d.Args) > 1 && !s.refused[source.Pos{File: d.End.File, Line: d.End.Line}]:
+		case !d.Recovered && len(d.Args) > 1 && !s.refused[d.End.WholeLine()]:
 			if i := swallowedAt(d, in); i > 0 {
 				s.pass.Report(s.lineBefore(d, d.Args[i]), "a semicolon is missing: %s takes the %s after it for more of its arguments, so that %s is not in force",
 					d.Name, d.Args[i], d.Args[i]).Fix(`end the %s with ";"`, d.Name)
